@@ -13,13 +13,13 @@ from pathlib import Path
 
 import aiohttp
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from rich.console import Console
 
 from delayqueue import times
 from delayqueue.api.app import api_app
 from delayqueue.api.guard import local_only
 from delayqueue.api.listener import Address, serving
+from delayqueue.api.router import Handler
 from delayqueue.errors import UserError
 from delayqueue.process import open_queue
 from delayqueue.secrets import Secrets
@@ -36,7 +36,7 @@ say = Console(highlight=False, soft_wrap=True).print
 async def tell_story() -> None:
     arrivals = asyncio.Queue[tuple[Mapping[str, str], float]]()
 
-    async def close_order(request: web.Request) -> web.Response:
+    async def close_order(request: web.BaseRequest) -> web.Response:
         arrivals.put_nowait((request.headers, time.time()))
         return web.Response(status=204)
 
@@ -80,7 +80,7 @@ async def keep_trading(listen: Address) -> None:
         when = f"{max(seconds, 0):.3f}s"
         return {"id": f"order-{number}", "delay": when, "body": body, "headers": {"shop": "eu"}}
 
-    async def close_order(request: web.Request) -> web.Response:
+    async def close_order(request: web.BaseRequest) -> web.Response:
         number = zlib.crc32(request.headers["delayqueue-id"].encode())
         return web.Response(status=410 if number % 211 == 0 else 422 if number % 499 == 0 else 204)
 
@@ -111,11 +111,9 @@ async def keep_trading(listen: Address) -> None:
 @asynccontextmanager
 async def shop(close_order: Handler, listen: Address) -> AsyncIterator[str]:
     """Runs a throwaway queue that delivers to `close_order`, and yields its URL."""
-    receiver = web.Application()
-    receiver.router.add_post("/close", close_order)
     async with AsyncExitStack() as stack:
         data_dir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        address = await stack.enter_async_context(serving(receiver, ANY_PORT))
+        address = await stack.enter_async_context(serving(close_order, ANY_PORT))
         sink = SinkSpec(http=HttpSpec(url=f"http://{address}/close", dead_on=(410, 422)))
         queue = DelayQueue(name="orders", spec=QueueSpec(sink=sink))
         worker = await stack.enter_async_context(open_queue(queue, Secrets(), data_dir))

@@ -1,5 +1,7 @@
 """The token, the guard that stands in for it on loopback, and the ops port."""
 
+import asyncio
+
 import pytest
 
 from delayqueue.api.app import ops_app
@@ -92,6 +94,21 @@ async def test_the_ops_port_has_counts_but_no_ids_no_bodies_and_no_api(api):
     assert [(each.status, b"private" in each.raw) for each in replies] == [(200, False)] * 4
     assert b'delayqueue_items{queue="orders",state="dead"} 1.0' in metrics.raw
     assert [each["dead"] for each in status.json] == [1]
+
+
+async def test_a_caller_who_expects_to_be_asked_for_the_body_is(api):
+    async with asyncio.timeout(30):
+        assert (await api("POST", "/items", item(), expect100=True)).status == 201
+
+
+async def test_a_wrong_path_or_method_never_looks_like_an_item_that_is_gone(api):
+    assert (await api("GET", "/itemz/a")).problem == (400, "path")
+    assert (await api("GET", "/v1/queue/orders", under="")).problem == (400, "path")
+    assert (await api("DELETE", "/v1/queues/order/items/a", under="")).problem == (400, "queue")
+    wrong = await api("POST", "/items/a", item())
+    assert (wrong.status, wrong.headers["Allow"]) == (405, "DELETE,GET,PATCH,PUT")
+    assert (await api("GET", "/elsewhere", under="")).status == 404
+    assert (await api.http.head(f"http://127.0.0.1:{api.port}/healthz")).status == 200
 
 
 async def test_a_port_in_use_is_a_plain_error(api):

@@ -13,7 +13,7 @@ from aiohttp import web
 from delayqueue.api.problems import Problem
 from delayqueue.errors import UserError
 
-Guard = Callable[[web.Request], None]
+Guard = Callable[[web.BaseRequest], None]
 
 
 def is_loopback(host: str) -> bool:
@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def local_only(request: web.Request) -> None:
+def local_only(request: web.BaseRequest) -> None:
     """A web page can reach loopback too, but cannot hide where it came from."""
     host = request.headers.get("Host", "localhost")
     if not _names_loopback(host):
@@ -63,7 +63,7 @@ class TokenFile:
 
 
 def bearer_of(token: Callable[[], str]) -> Guard:
-    def guard(request: web.Request) -> None:
+    def guard(request: web.BaseRequest) -> None:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         try:
             expected = token().encode()

@@ -14,7 +14,7 @@ from delayqueue.store.errors import RedisEvicts, RedisFull, StoreError
 from delayqueue.worker import Worker
 
 
-async def schedule(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def schedule(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     [(created, entry)] = await worker.store.put([incoming.read_item(body)])
     if entry is None:
         raise id_taken()
@@ -22,7 +22,7 @@ async def schedule(worker: Worker, request: web.Request, body: bytes) -> web.Res
     return reply(show(entry), 201 if created else 200)
 
 
-async def schedule_batch(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def schedule_batch(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     drafts = incoming.read_batch(body, key=request.headers.get("Idempotency-Key"))
     prefer, store = request.headers.get("Prefer", ""), worker.store
     in_full = "return=representation" in prefer
@@ -42,7 +42,7 @@ async def schedule_batch(worker: Worker, request: web.Request, body: bytes) -> w
     return reply(schema.Results(results=results), status)
 
 
-async def replace(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def replace(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     draft = incoming.read_item(body, path_id=path_id(request))
     created, entry = await worker.store.replace(draft)
     assert entry
@@ -50,7 +50,7 @@ async def replace(worker: Worker, request: web.Request, body: bytes) -> web.Resp
     return reply(show(entry), 201 if created else 200)
 
 
-async def reschedule(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def reschedule(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     item_id, when = path_id(request), incoming.read_reschedule(body)
     match await pending.reschedule(await worker.store.shard_for(item_id), item_id, when):
         case None:
@@ -63,21 +63,21 @@ async def reschedule(worker: Worker, request: web.Request, body: bytes) -> web.R
             return reply(show(entry))
 
 
-async def get(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def get(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     item_id = path_id(request)
     if entry := await pending.get(await worker.store.shard_for(item_id), item_id):
         return reply(show(entry))
     raise _unknown_item()
 
 
-async def cancel(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def cancel(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     item_id = path_id(request)
     if outcome := await pending.cancel(await worker.store.shard_for(item_id), item_id):
         return reply(schema.Cancelled(outcome=outcome), 200 if outcome == "cancelled" else 202)
     raise _unknown_item()
 
 
-async def list_items(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def list_items(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     query = read_query(request, schema.Listing)
     after = read_cursor(query.cursor, listing.Cursor)
     if after and query.state not in (None, after.state):
@@ -88,7 +88,7 @@ async def list_items(worker: Worker, request: web.Request, body: bytes) -> web.R
     return reply(schema.ItemPage(items=list(map(show, entries)), cursor=show_cursor(cursor)))
 
 
-async def redrive(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def redrive(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     choice, dry_run = incoming.read_selection(body)
     if dry_run:
         return await _count_dead(worker, choice)
@@ -96,24 +96,24 @@ async def redrive(worker: Worker, request: web.Request, body: bytes) -> web.Resp
     return reply(schema.Redriven(redriven=redriven, blocked=blocked))
 
 
-async def purge(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def purge(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     choice, dry_run = incoming.read_selection(body)
     if dry_run:
         return await _count_dead(worker, choice)
     return reply(schema.Purged(purged=await dead.purge(await worker.store.layout(), choice)))
 
 
-async def dead_errors(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def dead_errors(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     return await _count_dead(worker, Choice(), most=schema.MAX_SAMPLE)
 
 
-async def export(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def export(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     after = read_cursor(read_query(request, schema.Paging).cursor, scanning.Cursor)
     entries, cursor = await scanning.page(worker.store, after)
     return reply(schema.ItemPage(items=list(map(show_whole, entries)), cursor=show_cursor(cursor)))
 
 
-async def restore(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def restore(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     part, items = saved.read_import(body)
     layout = await worker.store.admit()
     statuses = await backup.restore(layout, items, run=part.run, first=part.first)
@@ -126,7 +126,7 @@ async def restore(worker: Worker, request: web.Request, body: bytes) -> web.Resp
     return reply(schema.Results(results=results))
 
 
-async def report(worker: Worker, request: web.Request, body: bytes) -> web.Response:
+async def report(worker: Worker, request: web.BaseRequest, body: bytes) -> web.Response:
     horizon = read_query(request, schema.Horizon)
     return reply(await worker.report(step_ms=read_step(horizon.step), steps=horizon.steps))
 

@@ -46,7 +46,7 @@ class Intake:
         self._rooms = rooms or (Room(BUDGET),)
 
     @asynccontextmanager
-    async def body_of(self, request: web.Request) -> AsyncIterator[bytes]:
+    async def body_of(self, request: web.BaseRequest) -> AsyncIterator[bytes]:
         """A large body keeps its room until the block ends."""
         size = request.content_length or MAX_REQUEST  # a chunked body may come to anything
         if size > MAX_REQUEST:
@@ -84,7 +84,7 @@ class Intake:
             room.give(size)
 
 
-async def _fill(buffer: io.BytesIO, request: web.Request, *, up_to: int) -> bool:
+async def _fill(buffer: io.BytesIO, request: web.BaseRequest, *, up_to: int) -> bool:
     """Whether the body ended within `up_to` bytes.
 
     Not request.read(), which would keep a copy for as long as the connection stays open.

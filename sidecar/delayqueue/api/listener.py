@@ -1,4 +1,4 @@
-"""Serves an app on an address."""
+"""Serves a handler on an address."""
 
 import asyncio
 import os
@@ -12,6 +12,7 @@ from aiohttp import web
 from delayqueue.api.address import Address as Address
 from delayqueue.api.intake import SMALL
 from delayqueue.api.problems import Problem
+from delayqueue.api.router import Handler
 from delayqueue.errors import UserError
 
 FINISH_WITHIN = 6.0  # seconds for requests under way at shutdown; just over a Redis call's deadline
@@ -39,14 +40,14 @@ class _Connection(web.RequestHandler):
 
 @asynccontextmanager
 async def serving(
-    app: web.Application, address: Address, *, frugal: bool = False
+    handler: Handler, address: Address, *, frugal: bool = False
 ) -> AsyncIterator[Address]:
     """Yields the address with its real port, which matters where 0 was asked for.
 
     `frugal` keeps little of an upload that waits its turn. It suits loopback alone.
     """
     loop = asyncio.get_running_loop()
-    runner = web.AppRunner(app, shutdown_timeout=FINISH_WITHIN)
+    runner = web.ServerRunner(web.Server(handler), shutdown_timeout=FINISH_WITHIN)
     await runner.setup()
     assert runner.server
     connect = partial(

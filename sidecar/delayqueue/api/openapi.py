@@ -20,7 +20,7 @@ from delayqueue.api.schema import As
 Json = dict[str, Any]
 
 
-async def serve(_: web.Request) -> web.Response:
+async def serve(_: web.BaseRequest) -> web.Response:
     return reply(document())
 
 

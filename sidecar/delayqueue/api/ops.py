@@ -21,14 +21,14 @@ class Ops:
         self._workers = workers
         self._token = token
 
-    async def healthz(self, _: web.Request) -> web.Response:
+    async def healthz(self, _: web.BaseRequest) -> web.Response:
         """Fails on a stuck loop alone: a restart would not mend Redis or the sink."""
         for worker in self._workers:
             if worker.is_stuck():
                 return Problem(503, f"{worker.name}: a loop is stuck").response()
         return web.Response(text="ok\n")
 
-    async def readyz(self, _: web.Request) -> web.Response:
+    async def readyz(self, _: web.BaseRequest) -> web.Response:
         """Ignores the sink, since items are accepted while it is down."""
         for worker in self._workers:
             if not worker.monitor.store_is_up:
@@ -36,11 +36,11 @@ class Ops:
                 return Problem(503, f"{worker.name}: {reason}", reason=reason).response()
         return web.Response(text="ok\n")
 
-    async def metrics(self, _: web.Request) -> web.Response:
+    async def metrics(self, _: web.BaseRequest) -> web.Response:
         body = await metrics.render(self._workers)
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
-    async def status(self, request: web.Request) -> web.Response:
+    async def status(self, request: web.BaseRequest) -> web.Response:
         """With `step` or `steps`, each report has a forecast."""
         step_ms = steps = 0
         if request.query:

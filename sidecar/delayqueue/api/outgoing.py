@@ -22,12 +22,10 @@ def reply(value: object, status: int = 200) -> web.Response:
     return web.Response(status=status, body=_encode(value), content_type="application/json")
 
 
-def is_large(response: web.Response) -> bool:
-    return isinstance(response.body, bytes) and len(response.body) > SMALL
-
-
-async def send(request: web.Request, response: web.Response) -> None:
-    """Returns once the reply has left our memory, and hangs up on a caller who does not read it."""
+async def let_go(request: web.BaseRequest, response: web.StreamResponse) -> web.StreamResponse:
+    """Returns once a large reply has left our memory. Hangs up on a caller who does not read it."""
+    if not isinstance(response, web.Response) or not _is_large(response.body):
+        return response
     try:
         with suppress(ConnectionError):
             async with asyncio.timeout(SEND_WITHIN):
@@ -37,6 +35,11 @@ async def send(request: web.Request, response: web.Response) -> None:
         if request.transport:
             request.transport.abort()
     response.body = None  # an open connection keeps its last response
+    return response
+
+
+def _is_large(body: object) -> bool:
+    return isinstance(body, bytes) and len(body) > SMALL
 
 
 def show(entry: Entry) -> ShownItem:

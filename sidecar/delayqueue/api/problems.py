@@ -67,12 +67,8 @@ def unavailable(detail: str, reason: str) -> Problem:
 
 
 def as_problem(error: Exception) -> Problem:
-    match error:
-        case Problem():
-            return error
-        case web.HTTPMethodNotAllowed():
-            allowed = error.headers["Allow"]
-            return Problem(405, f"this path takes {allowed}", headers={"Allow": allowed})
+    if isinstance(error, Problem):
+        return error
     log.error("A request failed", exc_info=error, extra={"action": "api.error"})
     return Problem(500, "a fault in delayqueue; its log has the cause")
 

@@ -17,7 +17,7 @@ Query = TypeVar("Query", bound=schema.Request)
 Cursor = TypeVar("Cursor")
 
 
-def read_query(request: web.Request, kind: type[Query]) -> Query:
+def read_query(request: web.BaseRequest, kind: type[Query]) -> Query:
     given: dict[str, str] = {}
     for name, value in request.query.items():
         if name in given:
@@ -55,7 +55,7 @@ def read_step(text: str) -> int:
     return ms
 
 
-def path_id(request: web.Request) -> str:
+def path_id(request: web.BaseRequest) -> str:
     """Decoded exactly once, from the path as it was sent."""
     encoded = request.rel_url.raw_path.split("/", 5)[5]  # /v1/queues/{name}/items/{id}
     try:

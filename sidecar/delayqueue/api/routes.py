@@ -20,11 +20,6 @@ class Route(NamedTuple):
     body: type[schema.Request] | None = None
     query: type[schema.Request] | None = None
 
-    @property
-    def pattern(self) -> str:
-        """For the router: an id may hold anything, slashes too."""
-        return QUEUE + self.path.replace("{id}", r"{id:[\s\S]*}")
-
 
 # The one request that names no queue.
 NAMES = Route("names", "GET", "", "List the queues served here", {200: schema.QueueNames})

@@ -18,8 +18,8 @@ from delayqueue import console
 from delayqueue.api.guard import bearer_of
 from delayqueue.api.listener import Address, serving
 from delayqueue.api.problems import Problem
+from delayqueue.api.router import ANY, Router
 from delayqueue.api.routes import QUEUES
-from delayqueue.api.routing import guarded_app
 from delayqueue.client.address import Way
 from delayqueue.client.failure import Failure
 
@@ -35,18 +35,19 @@ async def relaying(queue: str, way: Way) -> AsyncIterator[Links]:
     page = f"/?queue={queue}#token={key}"
     unused = [page]
 
-    async def hand_over(_: web.Request) -> web.Response:
+    async def hand_over(_: web.BaseRequest) -> web.Response:
         if not unused:
             raise Problem(410, "this link works once; use the one in your terminal")
         return web.Response(status=303, headers={"Location": unused.pop()})
 
     # With no connection kept, aiohttp never repeats a request, such as a cancel, by itself.
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as http:
-        app = guarded_app(bearer_of(lambda: key), public=[*console.FILES, ticket])
-        app.add_routes(console.ROUTES)
-        app.router.add_get(ticket, hand_over, allow_head=False)
-        app.router.add_route("*", QUEUES + r"{rest:[\s\S]*}", _Upstream(way, http).pass_on)
-        async with serving(app, Address("127.0.0.1", 0)) as address:
+        router = Router(bearer_of(lambda: key))
+        for path in console.FILES:
+            router.page(path, console.serve, public=True)
+        router.add("GET", ticket, hand_over, public=True)
+        router.add(ANY, QUEUES + ANY, _Upstream(way, http).pass_on)
+        async with serving(router, Address("127.0.0.1", 0)) as address:
             yield Links(lasting=f"http://{address}{page}", once=f"http://{address}{ticket}")
 
 
@@ -56,7 +57,7 @@ class _Upstream:
         self._opening = asyncio.Lock()
         self._latest: object = None
 
-    async def pass_on(self, request: web.Request) -> web.Response:
+    async def pass_on(self, request: web.BaseRequest) -> web.Response:
         try:
             async with self._opening:
                 address = self._latest = await asyncio.to_thread(self._way.open)

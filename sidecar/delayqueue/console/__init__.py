@@ -29,11 +29,8 @@ FILES = {
 }
 
 
-async def _serve(request: web.Request) -> web.Response:
+async def serve(request: web.BaseRequest) -> web.Response:
     file = FILES[request.path]
     return web.Response(
         body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8", headers=_HEADERS
     )
-
-
-ROUTES = [web.get(path, _serve) for path in FILES]

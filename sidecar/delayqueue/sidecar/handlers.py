@@ -37,7 +37,7 @@ class Queue:
         self.replies = Counter[int]()  # by the status's first digit
 
 
-async def schedule(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def schedule(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     if len(body) > MAX_PARSED:
         return await _forward(queue, request, [body], repeatable=False)
     item_id = incoming.read_item(body).item.id
@@ -52,7 +52,7 @@ async def schedule(queue: Queue, request: web.Request, body: bytes) -> web.Strea
     return reply(stored.item, stored.status)
 
 
-async def schedule_batch(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def schedule_batch(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     # The queue draws missing ids from the key, so each try has the same.
     # The caller's own key stays, since it must also cover the caller's own retries.
     key = request.headers.get("Idempotency-Key", "").encode(errors="replace").decode()
@@ -63,7 +63,7 @@ async def schedule_batch(queue: Queue, request: web.Request, body: bytes) -> web
         return await pass_back(answer, request)
 
 
-async def restore(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def restore(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     """The store remembers how far a run has come."""
     pieces: Pieces = [body]
     repeatable = False
@@ -74,18 +74,18 @@ async def restore(queue: Queue, request: web.Request, body: bytes) -> web.Stream
     return await _forward(queue, request, pieces, repeatable=repeatable)
 
 
-async def replace(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def replace(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     item_id = path_id(request)
     far = len(body) <= MAX_PARSED and _is_far(incoming.read_item(body, path_id=item_id).when)
     return await _forward(queue, request, [body], repeatable=far)
 
 
-async def reschedule(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def reschedule(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     far = len(body) <= MAX_PARSED and _is_far(incoming.read_reschedule(body))
     return await _forward(queue, request, [body], repeatable=far)
 
 
-async def cancel(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def cancel(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     """With the pending item gone, a repeat would remove an older dead letter of the same id."""
     for tried in range(CANCEL_TRIES):
         within = ANSWER_WITHIN * (1 + tried)
@@ -108,7 +108,7 @@ class _Found(msgspec.Struct):
     state: str
 
 
-async def _state_of(queue: Queue, request: web.Request) -> str:
+async def _state_of(queue: Queue, request: web.BaseRequest) -> str:
     look = Call(method="GET", target=target_of(request), repeatable=True, whole=True)
     with suppress(Problem, ValueError):
         async with queue.upstream.ask(look) as answer:
@@ -118,14 +118,16 @@ async def _state_of(queue: Queue, request: web.Request) -> str:
     return "unknown"
 
 
-async def _on_dead_letters(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def _on_dead_letters(
+    queue: Queue, request: web.BaseRequest, body: bytes
+) -> web.StreamResponse:
     """A repeat would also meet the letters that have died since, and would count wrongly."""
     dry_run = len(body) <= MAX_PARSED and incoming.read_selection(body)[1]
     async with queue.relay.ask(request, [body], repeatable=dry_run, within=WALK_WITHIN) as answer:
         return await pass_back(answer, request)
 
 
-async def _read(queue: Queue, request: web.Request, body: bytes) -> web.StreamResponse:
+async def _read(queue: Queue, request: web.BaseRequest, body: bytes) -> web.StreamResponse:
     return await _forward(queue, request, (), repeatable=True)
 
 
@@ -134,7 +136,7 @@ get = list_items = dead_errors = export = report = _read
 
 
 async def _forward(
-    queue: Queue, request: web.Request, body: Pieces, *, repeatable: bool
+    queue: Queue, request: web.BaseRequest, body: Pieces, *, repeatable: bool
 ) -> web.StreamResponse:
     async with queue.relay.ask(request, body, repeatable=repeatable) as answer:
         return await pass_back(answer, request)

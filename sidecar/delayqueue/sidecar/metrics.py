@@ -8,6 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.metrics_core import Metric
 from prometheus_client.registry import Collector
 
+from delayqueue.api.queues import queue_named
+from delayqueue.api.router import Handler
 from delayqueue.sidecar.handlers import Queue
 
 
@@ -16,11 +18,16 @@ class Metrics(Collector):
         self._queues = queues
         self._process = ProcessCollector(registry=None)
 
-    async def count(self, request: web.Request, response: web.StreamResponse) -> None:
-        if queue := self._queues.get(request.match_info.get("name", "")):
-            queue.replies[response.status // 100] += 1
+    def counting(self, handler: Handler) -> Handler:
+        async def handle(request: web.BaseRequest) -> web.StreamResponse:
+            response = await handler(request)
+            if queue := self._queues.get(queue_named(request)):
+                queue.replies[response.status // 100] += 1
+            return response
 
-    async def serve(self, _: web.Request) -> web.Response:
+        return handle
+
+    async def serve(self, _: web.BaseRequest) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         return web.Response(body=generate_latest(self), headers=headers)
 

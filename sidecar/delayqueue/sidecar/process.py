@@ -8,13 +8,12 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
-from delayqueue.api import openapi
 from delayqueue.api.address import Address
 from delayqueue.api.guard import local_only
 from delayqueue.api.intake import Intake, Room
 from delayqueue.api.listener import serving
-from delayqueue.api.routes import QUEUES, ROUTES
-from delayqueue.api.routing import for_queue, guarded_app, names_of
+from delayqueue.api.queues import add_queues
+from delayqueue.api.router import Handler, Router
 from delayqueue.api.schema import MAX_REQUEST
 from delayqueue.sidecar import handlers
 from delayqueue.sidecar.handlers import Queue
@@ -37,7 +36,7 @@ async def run(targets: Sequence[Target], *, listen: Address, ops_listen: Address
             stack.push_async_callback(queue.upstream.close)
         metrics = Metrics(queues)
         if ops_listen:
-            ops = _with_ops(web.Application(), metrics)
+            ops = _with_ops(Router(), metrics)
             await stack.enter_async_context(serving(ops, ops_listen))
         api = serving(_api(queues, metrics), listen, frugal=True)
         address = await stack.enter_async_context(api)
@@ -48,26 +47,21 @@ async def run(targets: Sequence[Target], *, listen: Address, ops_listen: Address
         log.info("Finishing the requests under way", extra={"action": "sidecar.stopping"})
 
 
-def _api(queues: Mapping[str, Queue], metrics: Metrics) -> web.Application:
+def _api(queues: Mapping[str, Queue], metrics: Metrics) -> Handler:
     # No queue gets more than half, so uploads that wait for one that is down hold up no others.
     shared = Room(2 * MAX_REQUEST)
     intakes = {name: Intake(Room(MAX_REQUEST), shared) for name in queues}
-    app = guarded_app(local_only)
-    for route in ROUTES:
-        handle = for_queue(route, getattr(handlers, route.name), queues, intakes)
-        app.router.add_route(route.method, route.pattern, handle)
-    app.router.add_get(QUEUES, names_of(queues))
-    app.router.add_get("/openapi.json", openapi.serve)
-    app.on_response_prepare.append(metrics.count)
-    return _with_ops(app, metrics)
+    router = _with_ops(Router(local_only), metrics)
+    add_queues(router, queues, intakes, lambda route: getattr(handlers, route.name))
+    return metrics.counting(router)
 
 
-def _with_ops(app: web.Application, metrics: Metrics) -> web.Application:
-    async def ok(_: web.Request) -> web.Response:
+def _with_ops(router: Router, metrics: Metrics) -> Router:
+    async def ok(_: web.BaseRequest) -> web.Response:
         """Whatever the queues do: the sidecar's readiness is the application's."""
         return web.Response(text="ok\n")
 
-    app.router.add_get("/healthz", ok)
-    app.router.add_get("/readyz", ok)
-    app.router.add_get("/metrics", metrics.serve)
-    return app
+    router.page("/healthz", ok, public=True)
+    router.page("/readyz", ok, public=True)
+    router.page("/metrics", metrics.serve)
+    return router

@@ -26,7 +26,7 @@ class Relay:
     @asynccontextmanager
     async def ask(
         self,
-        request: web.Request,
+        request: web.BaseRequest,
         body: Pieces = (),
         *,
         repeatable: bool,
@@ -54,12 +54,12 @@ class Relay:
             self._turns.release()
 
 
-def target_of(request: web.Request) -> str:
+def target_of(request: web.BaseRequest) -> str:
     """Only bytes outside ASCII change, so the queue decodes an id exactly once."""
     return quote(request.rel_url.raw_path_qs, string.punctuation, errors="surrogateescape")
 
 
-async def pass_back(answer: Answer, request: web.Request) -> web.StreamResponse:
+async def pass_back(answer: Answer, request: web.BaseRequest) -> web.StreamResponse:
     """A large answer goes through in chunks. If it breaks off, so does the caller's connection."""
     theirs = answer.response
     kept = ("Content-Type", "Retry-After")
