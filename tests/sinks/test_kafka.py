@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from confluent_kafka import KafkaError
 
-from delayqueue.sinks.base import DELIVERED, Rejected, Unavailable
-from delayqueue.sinks.kafka.client import MAX_RECORD
+from delayqueue.sinks.base import DELIVERED, Delivered, Rejected, Unavailable
+from delayqueue.sinks.kafka.settings import MAX_RECORD
 from delayqueue.spec.brokers import KafkaSpec
 from delayqueue.spec.common import Tls
 from delayqueue.spec.sinks import SinkSpec
@@ -129,6 +129,36 @@ async def test_a_refused_record_batch_is_split_until_the_oversize_stand_alone(
     assert sorted(each.delivery for each in await kafka_harness.received()) == small
 
 
+async def test_a_record_is_not_rejected_for_one_of_another_send(kafka_harness, open_sink):
+    kafka_harness.plain.max_bytes = 4000
+    sink, small = open_sink(kafka_harness.spec()), []
+    assert await sink.check() is None
+    for _ in range(5):  # nearly always, the two share a record batch
+        small.append(message(key="k"))
+        sends = sink.send(small[-1:]), sink.send([message(bytes(5000), key="k")])
+        assert [type(each) for [each] in await asyncio.gather(*sends)] == [Delivered, Rejected]
+    assert await kafka_harness.received() == small
+
+
+async def test_sends_that_overlap_keep_their_order_from_the_first(cluster, open_sink):
+    cluster.create_topic("orders")
+    sink = open_sink(direct(cluster))
+    batches = [[message(b"%d-%03d" % (n, m)) for m in range(200)] for n in range(sink.concurrency)]
+    await asyncio.gather(*map(sink.send, batches))
+    assert bodies(cluster) == [each.body for batch in batches for each in batch]
+
+
+async def test_a_partition_with_no_leader_holds_up_no_other(cluster, open_sink):
+    cluster.create_topic("orders", partitions=2)
+    cluster.call("partition_set_leader", "orders", 1, -1)
+    sink, messages = open_sink(direct(cluster)), [message(b"a", key="abc"), message(b"b", id="21")]
+    no_leader = Unavailable('a partition of the Kafka topic "orders" has no leader')
+    assert await send(sink, messages) == [no_leader, DELIVERED]
+    cluster.call("partition_set_leader", "orders", 1, 1)
+    assert await send(sink, messages[:1]) == [DELIVERED]
+    assert sorted(bodies(cluster)) == [b"a", b"b"]
+
+
 async def test_a_record_over_the_producers_own_limit_dies_alone(cluster, open_sink):
     cluster.create_topic("orders")
     messages = [message(b"a"), message(bytes(MAX_RECORD)), message(b"b")]
@@ -143,14 +173,15 @@ async def test_each_answer_of_the_broker_has_its_outcome_and_leaves_a_working_si
     cluster.create_topic("orders")
     sink = open_sink(direct(cluster))
     for error, expected in [
-        (KafkaError.NOT_LEADER_FOR_PARTITION, type(DELIVERED)),
-        (KafkaError.NOT_ENOUGH_REPLICAS, type(DELIVERED)),
+        (KafkaError.NOT_LEADER_FOR_PARTITION, Delivered),
+        (KafkaError.NOT_ENOUGH_REPLICAS, Delivered),
         (KafkaError.INVALID_RECORD, Rejected),
         (KafkaError.RECORD_LIST_TOO_LARGE, Rejected),
         (KafkaError.TOPIC_AUTHORIZATION_FAILED, Unavailable),
         (KafkaError.UNKNOWN, Unavailable),
     ]:
-        cluster.refuse_next_produce(error)
+        for _ in range(2 if expected is Rejected else 1):  # it must be refused alone as well
+            cluster.refuse_next_produce(error)
         assert [type(each) for each in await send(sink, [message()])] == [expected], error
         assert await send(sink, [message()]) == [DELIVERED], error
     assert len(bodies(cluster)) == 8
@@ -169,11 +200,13 @@ async def test_a_fatal_error_of_the_idempotent_producer_is_recovered_from(cluste
 
 @pytest.mark.parametrize("cancelled", [True, False], ids=["cancelled", "timed-out"])
 async def test_what_a_send_gave_up_on_never_goes_out(cluster, open_sink, cancelled):
-    """The key "abc" is for the partition with no leader, and "21" for the other."""
+    """The key "abc" is for the partition whose leader is down, and "21" for the other."""
     cluster.create_topic("orders", partitions=2)
-    cluster.call("partition_set_leader", "orders", 1, -1)
+    for partition, leader in (0, 1), (1, 3):
+        cluster.call("partition_set_leader", "orders", partition, leader)
     sink, before = open_sink(direct(cluster)), producers()
     assert await send(sink, [message(b"first", key="21")]) == [DELIVERED]
+    cluster.call("broker_set_down", 3)
     sink.patience = 60 if cancelled else 2
     sending = asyncio.create_task(sink.send([message(b"held", key="abc"), message(b"", key="21")]))
     if cancelled:
@@ -183,7 +216,7 @@ async def test_what_a_send_gave_up_on_never_goes_out(cluster, open_sink, cancell
     else:
         held, other = await sending
         assert (type(held), other) == (Unavailable, DELIVERED)
-    cluster.call("partition_set_leader", "orders", 1, 1)
+    cluster.call("broker_set_up", 3)
     await eventually(lambda: producers() == before)
     sink.patience = 60
     assert await send(sink, [message(b"last", key="abc")]) == [DELIVERED]

@@ -8,64 +8,24 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any
+from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer, murmur2
 
-from delayqueue.secrets import SecretMissing, Secrets
+from delayqueue.secrets import Secrets
 from delayqueue.sinks.base import Message, Trouble
 from delayqueue.sinks.headers import safe_headers
+from delayqueue.sinks.kafka.settings import settings
 from delayqueue.spec.brokers import KafkaSpec
-from delayqueue.spec.common import SecretRef
-
-MAX_RECORD = 16 << 20  # bytes; the topic's own limit is usually far lower
 
 _NO_TOPIC = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 _STATE_AND_TIMING = re.compile(r" \(after \d+ms in state .*")
 
 # Without a logger librdkafka writes to stderr. What matters of its log comes back as errors.
 _SILENT = logging.Logger("librdkafka", logging.CRITICAL + 1)
-
-
-def settings(spec: KafkaSpec, secrets: Secrets) -> dict[str, Any]:
-    protocol = "plaintext" if spec.tls is None else "ssl"
-    chosen: dict[str, Any] = {
-        "bootstrap.servers": ",".join(spec.brokers),
-        "client.id": "delayqueue",
-        "security.protocol": f"sasl_{protocol}" if spec.sasl else protocol,
-        "enable.idempotence": True,
-        "acks": "all",
-        "partitioner": "murmur2_random",  # as Java's producer
-        "linger.ms": 0,  # a send is a batch already
-        "socket.nagle.disable": True,
-        "batch.size": 128 << 10,  # a larger record travels alone, so its refusal touches no other
-        "message.max.bytes": MAX_RECORD,
-        "queue.buffering.max.kbytes": 4 * MAX_RECORD >> 10,
-        "message.timeout.ms": 15_000,  # in case the loop is too stalled to purge
-        "allow.auto.create.topics": False,
-        "topic.metadata.propagation.max.ms": 0,  # or a missing topic is waited for, for 30 s
-        "enable.metrics.push": False,
-        "log_level": 0,
-    }
-    if sasl := spec.sasl:
-        chosen["sasl.mechanism"] = sasl.mechanism
-        chosen["sasl.username"] = sasl.username
-        chosen["sasl.password"] = secrets.text(sasl.password_from)
-    if tls := spec.tls:
-        refs = {"ca": tls.ca_from, "certificate": tls.cert_from, "key": tls.key_from}
-        chosen |= {f"ssl.{name}.pem": _pem(ref, secrets) for name, ref in refs.items() if ref}
-        chosen["ssl.endpoint.identification.algorithm"] = "https"
-    return chosen
-
-
-def _pem(ref: SecretRef, secrets: Secrets) -> str:
-    # librdkafka takes an empty setting for none, and would trust the system's authorities.
-    if not (text := secrets.text(ref)):
-        raise SecretMissing(f'Secret "{ref.name}": "{ref.key}" is empty, and must hold PEM')
-    return text
 
 
 class Client:
@@ -78,6 +38,9 @@ class Client:
         self._secrets = secrets
         self._thread = ThreadPoolExecutor(1, "kafka")
         self._producer: Producer | None = None
+        self._producing = 0
+        self._partitions = 0
+        self._leaderless: set[int] = set()
         self._complaint: str | None = None  # librdkafka's latest about a broker
         self._failure: str | None = None  # why waiting is of no use
 
@@ -98,40 +61,44 @@ class Client:
         """Connects at first use. Raises Trouble unless the topic is there."""
         wait = 0.25  # short at first, as librdkafka's errors cannot interrupt it
         while True:
-            error = await asyncio.wrap_future(self._thread.submit(self._ask_for_topic, wait))
+            found = await asyncio.wrap_future(self._thread.submit(self._ask_for_topic, wait))
             self._raise_if_failed()
-            if error is None:
-                self.topic_found, self._complaint = True, None
+            if not isinstance(found, KafkaError):
+                self._partitions = len(found)
+                self._leaderless = {n for n, leader in found.items() if leader < 0}
+                # While a partition has no leader, each send looks whether it has one again.
+                self.topic_found, self._complaint = not self._leaderless, None
                 return
-            if error.code() not in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT):
+            if found.code() not in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT):
                 self.topic_found = False
-                raise Trouble(self.describe(error))
+                raise Trouble(self.describe(found))
             wait = min(wait * 2, 4)
 
     async def produce(
-        self, messages: Mapping[int, Message], report: Callable[[int, KafkaError | None], None]
+        self,
+        messages: Sequence[Message],
+        chosen: Sequence[int],
+        reports: dict[int, KafkaError | None],
     ) -> None:
-        """Reports on each message. If it ends early, what has not gone out never will."""
+        """Reports on the chosen messages. If it ends early, what has not gone out never will."""
         assert self._producer is not None
-        waiting = set(messages)
 
-        def reported(index: int, error: KafkaError | None) -> None:
-            if index in waiting:
-                waiting.remove(index)
-                report(index, error)
+        def report(index: int, error: KafkaError | None, _: object = None) -> None:
+            reports[index] = error
 
+        self._producing += 1
         try:
-            for index, message in messages.items():
-                self._enqueue(self._producer, index, message, reported)
-            started = time.monotonic()
-            while waiting:
-                await asyncio.sleep(min(0.001 + (time.monotonic() - started) / 20, 0.05))
-                self._raise_if_failed()
+            for index in chosen:
+                self._enqueue(self._producer, messages[index], partial(report, index))
+            await self._listen_until(lambda: len(reports) == len(chosen))
         finally:
-            if waiting:
-                waiting.clear()
+            self._producing -= 1
+            if len(reports) < len(chosen):
                 self.retired = True
                 self._producer.purge(blocking=False)
+
+    async def until_idle(self) -> None:
+        await self._listen_until(lambda: not self._producing)
 
     def listen(self) -> None:
         """Take in the delivery reports and errors that have come."""
@@ -144,6 +111,10 @@ class Client:
     def describe(self, error: KafkaError) -> str:
         if error.code() in _NO_TOPIC:
             return f'Kafka has no topic "{self._spec.topic}"'
+        if error.code() == KafkaError.LEADER_NOT_AVAILABLE:
+            return f'a partition of the Kafka topic "{self._spec.topic}" has no leader'
+        if error.code() in (KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT):
+            return "Kafka did not answer in time"  # to another send, which gave the producer up
         # The name alone: a broker's own words may quote the record.
         return f'Kafka refused the topic "{self._spec.topic}": {error.name().lstrip("_")}'
 
@@ -152,27 +123,31 @@ class Client:
         self._thread.shutdown(wait=False)
         return closing
 
-    def _enqueue(
-        self,
-        producer: Producer,
-        index: int,
-        message: Message,
-        reported: Callable[[int, KafkaError | None], None],
-    ) -> None:
+    def _enqueue(self, producer: Producer, message: Message, report: Callable[..., None]) -> None:
+        key = (message.id if message.key is None else message.key).encode()
+        if self._leaderless and murmur2(key, self._partitions) in self._leaderless:
+            report(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))  # or its whole send would wait
+            return
         headers = safe_headers(message)  # Kafka acts on none, so no name is reserved
         try:
             producer.produce(
                 self._spec.topic,
                 message.body,
-                message.id if message.key is None else message.key,
+                key,
                 # As bytes, since the client cuts text at a NUL.
                 headers=[(name, value.encode()) for name, value in headers.items()],
-                on_delivery=lambda error, _: reported(index, error),
+                on_delivery=report,
             )
         except KafkaException as refusal:
-            reported(index, refusal.args[0])
+            report(refusal.args[0])
         except BufferError:
-            reported(index, KafkaError(KafkaError._QUEUE_FULL))
+            report(KafkaError(KafkaError._QUEUE_FULL))
+
+    async def _listen_until(self, done: Callable[[], bool]) -> None:
+        started = time.monotonic()
+        while not done():
+            await asyncio.sleep(min(0.001 + (time.monotonic() - started) / 20, 0.05))
+            self._raise_if_failed()
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
@@ -191,17 +166,18 @@ class Client:
         if self._failure:
             raise Trouble(self._failure)
 
-    def _ask_for_topic(self, wait: float) -> KafkaError | None:
+    def _ask_for_topic(self, wait: float) -> dict[int, int] | KafkaError:
+        """The leader of each partition."""
         if self._producer is None:
             self._producer = self._create()
         try:
             found = self._producer.list_topics(self._spec.topic, wait)
         except KafkaException as failure:
-            error: KafkaError | None = failure.args[0]
-        else:
-            topic = found.topics.get(self._spec.topic)
-            error = topic.error if topic else KafkaError(KafkaError._UNKNOWN_TOPIC)
-        return error
+            error: KafkaError = failure.args[0]
+            return error
+        if not (topic := found.topics.get(self._spec.topic)):
+            return KafkaError(KafkaError._UNKNOWN_TOPIC)
+        return topic.error or {n: each.leader for n, each in topic.partitions.items()}
 
     def _create(self) -> Producer:
         try:

@@ -8,7 +8,8 @@ from confluent_kafka import KafkaError
 
 from delayqueue.secrets import SecretMissing, Secrets
 from delayqueue.sinks.base import DELIVERED, Message, Outcome, Rejected, Sink, Trouble, Unavailable
-from delayqueue.sinks.kafka.client import Client, settings
+from delayqueue.sinks.kafka.client import Client
+from delayqueue.sinks.kafka.settings import settings
 from delayqueue.spec.brokers import KafkaSpec
 
 # Kafka gives these to a whole record batch, though one record may be all that is wrong with it.
@@ -18,29 +19,30 @@ _REFUSALS = {
     KafkaError.INVALID_RECORD: "the record failed Kafka's validation",
     KafkaError._INVALID_DIFFERENT_RECORD: "the record failed Kafka's validation",
 }
+_UNCONFIRMED = Unavailable("Kafka has not confirmed it")
 
 
 class KafkaSink(Sink):
+    concurrency = 3  # so that Kafka stores one batch while we lease and encode the next
     patience = 10.0  # seconds; under `timeout`, so that what was confirmed by then still counts
 
     def __init__(self, spec: KafkaSpec, secrets: Secrets) -> None:
         self._spec = spec
         self._secrets = secrets
         self._client: Client | None = None
+        self._turn = asyncio.Lock()  # first come, first served, which keeps sends in order
         self._closing: set[asyncio.Future[None]] = set()
 
     async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
-        outcomes: dict[int, Outcome] = {}
+        outcomes: list[Outcome] = [_UNCONFIRMED] * len(messages)
         try:
             with self._borrow(reread_secrets=False) as client:
                 async with client.within(self.patience):
-                    if not client.topic_found:
-                        await client.find_topic()
-                    await self._produce(client, dict(enumerate(messages)), outcomes)
+                    await self._deliver(client, messages, outcomes)
         except (Trouble, SecretMissing) as error:
             trouble = Unavailable(str(error))
-            return [outcomes.get(index, trouble) for index in range(len(messages))]
-        return [outcomes[index] for index in range(len(messages))]
+            return [trouble if each is _UNCONFIRMED else each for each in outcomes]
+        return outcomes
 
     async def check(self) -> Unavailable | None:
         try:
@@ -58,29 +60,17 @@ class KafkaSink(Sink):
         if self._closing:
             await asyncio.wait(self._closing, timeout=5)
 
-    async def _produce(
-        self, client: Client, messages: dict[int, Message], outcomes: dict[int, Outcome]
+    async def _deliver(
+        self, client: Client, messages: Sequence[Message], outcomes: list[Outcome]
     ) -> None:
-        """What is refused together goes again in halves, until the one at fault stands alone."""
-        refused: dict[int, str] = {}
-
-        def report(index: int, error: KafkaError | None) -> None:
-            if error is None:
-                outcomes[index] = DELIVERED
-            elif error.code() in _REFUSALS:
-                refused[index] = _REFUSALS[error.code()]
-            else:
-                outcomes[index] = Unavailable(client.describe(error))
-                client.topic_found = False
-
-        await client.produce(messages, report)
-        suspects = sorted(refused)
-        if len(suspects) == 1:
-            outcomes[suspects[0]] = Rejected(refused[suspects[0]])
-        elif suspects:
-            middle = len(suspects) // 2
-            for half in (suspects[:middle], suspects[middle:]):
-                await self._produce(client, {index: messages[index] for index in half}, outcomes)
+        async with self._turn:
+            if not client.topic_found:
+                await client.find_topic()
+        if refused := await _produce(client, messages, range(len(messages)), outcomes):
+            # The record at fault may be another send's, so these go again with none beside them.
+            async with self._turn:
+                await client.until_idle()
+                await _single_out(client, messages, sorted(refused), outcomes)
 
     @contextmanager
     def _borrow(self, *, reread_secrets: bool) -> Iterator[Client]:
@@ -106,3 +96,37 @@ class KafkaSink(Sink):
             closing = client.close()
             self._closing.add(closing)
             closing.add_done_callback(self._closing.remove)
+
+
+async def _single_out(
+    client: Client, messages: Sequence[Message], suspects: Sequence[int], outcomes: list[Outcome]
+) -> None:
+    """What is refused together goes again in halves, until the one at fault stands alone."""
+    middle = len(suspects) // 2
+    for half in (suspects[:middle], suspects[middle:]):
+        refused = await _produce(client, messages, half, outcomes)
+        if len(refused) > 1:
+            await _single_out(client, messages, sorted(refused), outcomes)
+        elif refused:
+            index, reason = refused.popitem()
+            outcomes[index] = Rejected(reason)
+
+
+async def _produce(
+    client: Client, messages: Sequence[Message], chosen: Sequence[int], outcomes: list[Outcome]
+) -> dict[int, str]:
+    """Fills in the outcomes of the chosen messages, but for those refused, which it returns."""
+    refused = {}
+    reports: dict[int, KafkaError | None] = {}
+    try:
+        await client.produce(messages, chosen, reports)
+    finally:  # what was confirmed before a failure still counts
+        for index, error in reports.items():
+            if error is None:
+                outcomes[index] = DELIVERED
+            elif error.code() in _REFUSALS:
+                refused[index] = _REFUSALS[error.code()]
+            else:
+                outcomes[index] = Unavailable(client.describe(error))
+                client.topic_found = False
+    return refused
