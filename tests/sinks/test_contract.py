@@ -90,8 +90,10 @@ async def test_any_header_arrives_as_text_and_harms_nothing(harness, open_sink):
 @every_sink
 async def test_full_batches_sent_at_once_arrive_once(harness, open_sink):
     sink = open_sink(harness.spec())
-    batches = [[message() for _ in range(sink.batch_size)] for _ in range(sink.concurrency)]
-    outcomes = await asyncio.gather(*map(sink.send, batches))
+    batches = [[message()]]
+    await sink.send(batches[0])  # a sink may learn from it how many it can take at once
+    batches += [[message() for _ in range(sink.batch_size)] for _ in range(sink.concurrency)]
+    outcomes = await asyncio.gather(*map(sink.send, batches[1:]))
     assert [list(each) for each in outcomes] == [[DELIVERED] * sink.batch_size] * sink.concurrency
     sent = sorted(each.delivery for batch in batches for each in batch)
     assert sorted(each.delivery for each in await harness.received()) == sent

@@ -109,6 +109,15 @@ async def test_what_was_stored_stays_delivered_when_the_rest_runs_out_of_time(br
     assert (first, type(second)) == (DELIVERED, Unavailable)
 
 
+@pytest.mark.parametrize(("queues", "at_once"), [(1, 1), (2, 2), (8, 3)])
+async def test_sends_overlap_only_across_queues(broker, sink_for, queues, at_once):
+    broker.topics["orders"] = Topic(queues=queues)
+    sink = sink_for(broker)
+    assert sink.concurrency == 1
+    await delivers(sink)
+    assert sink.concurrency == at_once
+
+
 async def test_sends_are_spread_over_brokers_by_their_queues(cluster, sink_for):
     names, a, b = cluster
     b.topics["orders"] = Topic(queues=2)

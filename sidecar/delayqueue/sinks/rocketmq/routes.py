@@ -95,6 +95,9 @@ class Router:
             await asyncio.wait([self.refresh_soon()], timeout=patience(alternatives=1))
         return await self.brokers()
 
+    def queues(self) -> int:
+        return sum(each.queues for each in self._brokers)
+
     def refresh_soon(self) -> asyncio.Task[None]:
         if self._refreshing is None or self._refreshing.done():
             self._refreshing = asyncio.create_task(self._refresh())

@@ -19,6 +19,8 @@ from delayqueue.spec.brokers import RocketMqSpec
 MAX_BATCH = 1 << 20  # bytes; a broker takes 4 MiB by default
 MAX_BODY = 15 << 20  # bytes; at a frame over 16 MiB a broker hangs up, which looks like an outage
 
+OVERLAP = 3  # sends, so that a broker stores one while we lease and encode the next
+
 # In seconds.
 AVOID_UNREACHABLE = 30.0
 AVOID_REFUSING = 5.0
@@ -49,6 +51,8 @@ class RocketMqSink(Sink):
             # Ahead of the caller, whose cancel would lose the outcomes that are known.
             async with asyncio.timeout(self.timeout - 1):
                 await self._store_all(batches, outcomes)
+                # A broker may swap two requests, so batches overlap only across a topic's queues.
+                self.concurrency = min(OVERLAP, self._router.queues() or 1)
         except Trouble as trouble:
             rest = Unavailable(str(trouble), trouble.retry_after)
         except TimeoutError:
