@@ -11,23 +11,31 @@ class Alarm:
     def __init__(self) -> None:
         self._rung = asyncio.Event()
         self._last_turn = time.monotonic()
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_end = math.inf
 
     def ring(self) -> None:
         self._rung.set()
 
     async def sleep(self, seconds: float) -> None:
-        """Ends early on a ring, even one that came before it began."""
+        """Ends early on a ring, even one from before it began, or at an earlier sleep's end."""
         self.tick()
-        # The event loop counts whole milliseconds, and would spin on less.
-        timer = asyncio.get_running_loop().call_later(math.ceil(seconds * 1000) / 1000, self.ring)
-        try:
-            await self._rung.wait()
-        finally:
-            timer.cancel()
-            self._rung.clear()
+        # Most sleeps end on a ring, and timers are dear, so one that is soon enough stays.
+        if (end := self._last_turn + seconds) < self._timer_end:
+            if self._timer:
+                self._timer.cancel()
+            # The event loop counts whole milliseconds, and would spin on less.
+            wait, self._timer_end = math.ceil(seconds * 1000) / 1000, end
+            self._timer = asyncio.get_running_loop().call_later(wait, self._go_off)
+        await self._rung.wait()
+        self._rung.clear()
 
     def tick(self) -> None:
         self._last_turn = time.monotonic()
 
     def is_stuck(self) -> bool:
         return time.monotonic() - self._last_turn > STUCK_AFTER
+
+    def _go_off(self) -> None:
+        self._timer, self._timer_end = None, math.inf
+        self.ring()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from delayqueue import times
+from delayqueue.deadline import Deadline
 from delayqueue.item import NO_EXTRAS, Item, When
 from delayqueue.outage import Attempt, Outage
 from delayqueue.redisson import members
@@ -45,7 +46,8 @@ class Consumer:
         self._retry = spec.retry
         self._codec = spec.redisson.codec if spec.redisson else None
         self._tasks = tasks
-        self._sends: set[asyncio.Task[Unavailable | None]] = set()
+        self._deadline = Deadline(sink.timeout)
+        self._sends: dict[asyncio.Task[None], tuple[Lease, list[Item]]] = {}
         self._held_bytes = 0
 
     def room(self) -> int:
@@ -72,12 +74,10 @@ class Consumer:
         self._put_back(lease, items[room:])  # a quicker shard took the room meanwhile
         del items[room:]
 
-        sends = [
-            self._start(lease, items[start : start + step], backlog)
-            for start in range(0, len(items), step)
-        ]
         untried = len([item for item in items if not item.maybe_sent])
-        self.outage.watch(sends, Attempt(len(items), untried, backlog))
+        attempt = Attempt(len(items), untried, backlog)
+        for start in range(0, len(items), step):
+            self._start(lease, items[start : start + step], attempt)
         return len(lease.unsettled) - len(items)
 
     async def finish(self) -> None:
@@ -88,6 +88,8 @@ class Consumer:
         for send in self._sends:
             send.cancel()
         await self.finish()
+        while self._sends:
+            self._put_back(*self._sends.popitem()[1])
         await self.settlers.close()
 
     def _sendable(self, lease: Lease) -> list[Item]:
@@ -112,41 +114,38 @@ class Consumer:
                 return f"undecodable: {error}"
         return None
 
-    def _start(
-        self, lease: Lease, items: list[Item], backlog: int
-    ) -> asyncio.Task[Unavailable | None]:
+    def _start(self, lease: Lease, items: list[Item], attempt: Attempt) -> None:
         size = sum([len(item.body) for item in items])
-        send = self._tasks.create_task(self._forward(lease, items, backlog))
 
-        def finished(_: object) -> None:
-            self._sends.remove(send)
+        async def forward() -> None:
+            """If it is cancelled, the send stays on record for `hand_back`."""
+            self._decide(lease, items, await self._send(items), attempt)
+            del self._sends[send]
             self._held_bytes -= size
-            if send.cancelled():
-                self._put_back(lease, items)
             self.on_room()
 
-        self._sends.add(send)
+        send = self._tasks.create_task(forward())
+        self._sends[send] = lease, items
         self._held_bytes += size
-        send.add_done_callback(finished)
-        return send
 
-    async def _forward(self, lease: Lease, items: list[Item], backlog: int) -> Unavailable | None:
-        """Returns the sink's trouble if it could take none of them."""
+    def _decide(
+        self, lease: Lease, items: list[Item], outcomes: Sequence[Outcome], attempt: Attempt
+    ) -> None:
         delivered, troubles = [], []
-        for item, outcome in zip(items, await self._send(items), strict=True):
+        for item, outcome in zip(items, outcomes, strict=True):
             if type(outcome) is Delivered:
                 delivered.append(item)
             elif isinstance(outcome, Unavailable):
                 troubles.append(outcome)
-                self._put_off(lease, item, outcome, backlog)
+                self._put_off(lease, item, outcome, attempt.backlog)
             elif isinstance(outcome, Failed | Rejected):
                 self._spend_attempt(lease, item, outcome)
         self.settlers.of(lease.shard).acknowledge(lease, delivered)
         self.tally.delivered(delivered, now=lease.redis_now())
         if len(troubles) == len(items):
-            return max(troubles, key=lambda trouble: trouble.retry_after)
-        self.outage.answered()
-        return None
+            self.outage.unavailable(attempt, troubles)
+        else:
+            self.outage.answered()
 
     async def _send(self, items: Sequence[Item]) -> Sequence[Outcome]:
         messages = [
@@ -162,7 +161,7 @@ class Consumer:
             for item in items
         ]
         try:
-            async with asyncio.timeout(self._sink.timeout):
+            with self._deadline:
                 return await self._sink.send(messages)
         except TimeoutError:
             trouble = f"the sink did not answer within {self._sink.timeout:g} s"

@@ -81,7 +81,7 @@ class _Snapshot(Collector):
             accepted.add_metric([name], tally.accepted)
             for outcome, count in tally.outcomes.items():
                 outcomes.add_metric([name, outcome], count)
-            buckets = [(str(bound / 1000), count) for bound, count in tally.within.items()]
+            buckets = [(str(bound / 1000), count) for bound, count in tally.within()]
             buckets.append(("+Inf", tally.outcomes["delivered"]))
             lateness.add_metric([name], buckets, tally.lateness_ms / 1000)
         yield from (accepted, outcomes, lateness)

@@ -29,6 +29,7 @@ class Mover:
         self._source = source
         self._consumer = consumer
         self._spec = spec
+        self._lease_length = seconds(spec.lease)
         self._next_look: defaultdict[int, float] = defaultdict(float)  # by shard, monotonic
         self._claiming: set[int] = set()
         self._spare_permits = 0
@@ -111,7 +112,7 @@ class Mover:
 
     async def _claim(self, shard: Shard) -> float:
         """Returns the seconds until this shard has more."""
-        length, limit, throttle = seconds(self._spec.lease), self._consumer.room(), 0.0
+        length, limit, throttle = self._lease_length, self._consumer.room(), 0.0
         rate = self._spec.rate_limit
         if rate and self._spare_permits and time.monotonic() < self._spare_until:
             limit, self._spare_permits = min(limit, self._spare_permits), 0

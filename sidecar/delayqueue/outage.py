@@ -1,10 +1,9 @@
 """Whether the sink is down, and how long to leave it alone."""
 
-import asyncio
 import math
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from delayqueue.sinks.base import Unavailable
 
@@ -17,12 +16,14 @@ TRUST_FOR = 5.0  # seconds after an answer in which one item's trouble is taken 
 FORGET_AFTER = 15.0
 
 
-class Attempt(NamedTuple):
+@dataclass
+class Attempt:
     """One claim's worth of sends."""
 
     items: int
     untried: int  # those that have never been sent before
     backlog: int  # due items left behind them
+    troubles: list[Unavailable] = field(default_factory=list)  # of wholly unavailable sends
 
 
 class Outage:
@@ -55,18 +56,11 @@ class Outage:
         self._trouble, self._next_pause = None, SHORTEST_PAUSE
         self._answered_at, self._refused_since = time.monotonic(), 0
 
-    def watch(self, sends: Sequence[asyncio.Task[Unavailable | None]], attempt: Attempt) -> None:
-        """Pause if every one of a claim's sends ends in trouble."""
-        troubles = []
-
-        def finished(send: asyncio.Task[Unavailable | None]) -> None:
-            if not send.cancelled() and not send.exception() and (trouble := send.result()):
-                troubles.append(trouble)
-                if len(troubles) == len(sends):
-                    self._refused(max(troubles, key=lambda each: each.retry_after), attempt)
-
-        for send in sends:
-            send.add_done_callback(finished)
+    def unavailable(self, attempt: Attempt, troubles: Sequence[Unavailable]) -> None:
+        """A send was wholly so. Pause once every send of its claim has been."""
+        attempt.troubles += troubles
+        if len(attempt.troubles) == attempt.items:
+            self._refused(max(attempt.troubles, key=lambda each: each.retry_after), attempt)
 
     def _refused(self, trouble: Unavailable, attempt: Attempt) -> None:
         now = time.monotonic()

@@ -19,7 +19,7 @@ from delayqueue.store.scripts import MAX_BYTES, MAX_ITEMS
 from delayqueue.store.shard import Shard
 
 MAX_WAITING = 4  # claims that are decided but not yet written
-LINGER = 0.001  # lets the next claim reach Redis first, and small sends share a call
+LINGER = 0.005  # lets the next claim reach Redis first, and small sends share a call
 RETRY_AFTER = 0.2
 IDLE_TURN = 10.0
 CLOSE_WITHIN = 8.0

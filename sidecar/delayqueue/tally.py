@@ -1,7 +1,8 @@
-"""What this process has done with items, counted a batch at a time."""
+"""What this process has done with items."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from delayqueue.item import Item
 
@@ -12,12 +13,16 @@ class Tally:
     def __init__(self) -> None:
         self.accepted = 0
         self.outcomes = dict.fromkeys(("delivered", "unavailable", "failed", "dead"), 0)
-        self.within = dict.fromkeys(LATENESS_BOUNDS_MS, 0)  # deliveries at most this late
         self.lateness_ms = 0  # the sum over all deliveries
+        self._by_bound = [0] * (len(LATENESS_BOUNDS_MS) + 1)
 
     def delivered(self, items: Sequence[Item], *, now: int) -> None:
-        dues = sorted([item.due for item in items])
-        self.outcomes["delivered"] += len(dues)
-        self.lateness_ms += max(now * len(dues) - sum(dues), 0)
-        for bound in LATENESS_BOUNDS_MS:
-            self.within[bound] += len(dues) - bisect_left(dues, now - bound)
+        self.outcomes["delivered"] += len(items)
+        for item in items:
+            late = now - item.due if now > item.due else 0
+            self.lateness_ms += late
+            self._by_bound[bisect_left(LATENESS_BOUNDS_MS, late)] += 1
+
+    def within(self) -> Iterator[tuple[int, int]]:
+        """Each bound, and how many deliveries were at most that late."""
+        return zip(LATENESS_BOUNDS_MS, accumulate(self._by_bound), strict=False)

@@ -7,17 +7,20 @@ connections: each call is sent once, has a deadline, and is packed by hiredis.
 import asyncio
 import hashlib
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Self, TypeVar, TypeVarTuple
 from urllib.parse import unquote, urlsplit
 
 import hiredis
 from redis import asyncio as redis
 from redis import exceptions
 
+from delayqueue.deadline import Deadline
+
 Argument = bytes | str | int | float
+Args = TypeVarTuple("Args")
+T = TypeVar("T")
 
 DEADLINE = 5.0  # seconds for one call, connecting included
 MAX_CONNECTIONS = 64
@@ -137,29 +140,30 @@ class Pool:
 
     def __init__(self, endpoint: Endpoint, *, deadline: float = DEADLINE) -> None:
         self.endpoint = endpoint
-        self._deadline = deadline
+        self._deadline = Deadline(deadline)
         self._idle: list[Connection] = []
         self._places = asyncio.Semaphore(MAX_CONNECTIONS)
 
     async def call(self, *command: Argument) -> Any:
-        async with self.connection() as connection:
-            return await connection.call(*command)
+        return await self.use(Connection.call, *command)
 
-    @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
-        async with asyncio.timeout(self._deadline), self._places:
-            connection = await self._take()
-            try:
-                yield connection
-            except BaseException as error:
-                if is_refusal(error):
-                    self._idle.append(connection)
+    async def use(self, job: Callable[[Connection, *Args], Awaitable[T]], *args: *Args) -> T:
+        """Runs `job` on a connection that it has to itself."""
+        with self._deadline:
+            async with self._places:
+                connection = await self._take()
+                try:
+                    result = await job(connection, *args)
+                except BaseException as error:
+                    if is_refusal(error):
+                        self._idle.append(connection)
+                        raise
+                    # What broke one (a black hole, a failover) has broken the idle ones too.
+                    await connection.close()
+                    await self.close()
                     raise
-                # What broke one connection (a black hole, a failover) has broken the idle ones too.
-                await connection.close()
-                await self.close()
-                raise
-            self._idle.append(connection)
+                self._idle.append(connection)
+                return result
 
     async def close(self) -> None:
         """Hangs up the idle connections. The pool can still be used."""

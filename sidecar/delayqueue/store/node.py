@@ -3,15 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from redis import exceptions
 
 from delayqueue.store.errors import REDIS_FAILURES, StoreError, Unconfirmed, Unreplicated
 from delayqueue.store.scripts import lua
-from delayqueue.wire import Argument, Connection, Endpoint, Pool, Script, describe
+from delayqueue.wire import Args, Argument, Connection, Endpoint, Pool, Script, T, describe
 
 WAIT_MS = 2000
 STRAGGLER_MS = 50
@@ -38,12 +37,10 @@ class Node:
         self._short_of_replicas = False
 
     async def call(self, *command: Argument) -> Any:
-        async with self._connection() as connection:
-            return await connection.call(*command)
+        return await self._use(Connection.call, *command)
 
     async def run(self, script: Script, keys: Sequence[str], args: Sequence[Argument]) -> Any:
-        async with self._connection() as connection:
-            return await connection.run(script, keys, args)
+        return await self._use(Connection.run, script, keys, args)
 
     async def run_confirmed(
         self,
@@ -56,7 +53,8 @@ class Node:
         counter: str,
     ) -> Outcome:
         """Raises Unconfirmed, with the reply if the script ran, unless `replicas` have it."""
-        async with self._connection() as connection:
+
+        async def run(connection: Connection) -> Outcome:
             if self._short_of_replicas:  # then do not pile up writes that would be unconfirmed
                 await self._wait(connection, replicas, counter)
             reply = await connection.run(script, keys, args)
@@ -66,6 +64,8 @@ class Node:
             if confirmed < (every := max(self.replica_counts)):
                 confirmed = await connection.call("WAIT", every, STRAGGLER_MS)
             return Outcome(reply, max(every, self.candidates, confirmed) - confirmed)
+
+        return await self._use(run)
 
     async def close(self) -> None:
         if self._probe and self._probe.cancel():
@@ -96,13 +96,11 @@ class Node:
             raise Unreplicated(self.endpoint, replicas, confirmed, reply)
         return confirmed
 
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[Connection]:
+    async def _use(self, job: Callable[[Connection, *Args], Awaitable[T]], *args: *Args) -> T:
         if self._silent:
             await self._check_on()
         try:
-            async with self._pool.connection() as connection:
-                yield connection
+            return await self._pool.use(job, *args)
         except TimeoutError:
             self._silent = True
             raise

@@ -80,8 +80,7 @@ class _Discovered(Topology):
         if endpoint not in self._pools:
             self._pools[endpoint] = Pool(endpoint, deadline=ASK_WITHIN)
         try:
-            async with self._pools[endpoint].connection() as connection:
-                return await question(connection)
+            return await self._pools[endpoint].use(question)
         except REDIS_FAILURES as failure:
             role = "Sentinel" if self.kind == "sentinel" else "Redis"
             raise explain(failure, server=endpoint, role=role) from None

@@ -10,7 +10,15 @@ from tests.support.receiver import Receiver
 TRAITS = ("remote", "size limit")
 
 _LOGINS = (f"Bearer {PASSWORD}", f"Basic {base64.b64encode(f'app:{PASSWORD}'.encode()).decode()}")
-_TRANSPORT = {"Host", "Authorization", "Content-Type", "Content-Length", "User-Agent", "Accept"}
+_TRANSPORT = {
+    "Host",
+    "Authorization",
+    "Content-Type",
+    "Content-Length",
+    "User-Agent",
+    "Accept",
+    "Accept-Encoding",
+}
 
 
 class HttpHarness(Harness):

@@ -13,6 +13,7 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
+from delayqueue.deadline import Deadline
 from delayqueue.secrets import SecretMissing, Secrets
 from delayqueue.sinks.base import DELIVERED, Failed, Message, Outcome, Rejected, Sink, Unavailable
 from delayqueue.sinks.headers import ascii_value, safe_headers
@@ -45,15 +46,20 @@ class HttpSink(Sink):
         self._url = URL(spec.url, encoded=as_typed).with_user(None)
         self._credentials = Credentials(spec, secrets)
         self._session: aiohttp.ClientSession | None = None
-        self._request_timeout = duration.seconds(spec.timeout)
+        self._deadline = Deadline(duration.seconds(spec.timeout))
         # Ours must run out first: it spends an attempt, and the consumer's does not.
-        self.timeout = self._request_timeout + 2
+        self.timeout = self._deadline.seconds + 2
         self.concurrency = spec.concurrency
 
     async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
-        if trouble := await self.check():
-            return [trouble] * len(messages)
-        return [await self._post(message) for message in messages]
+        try:
+            self._credentials.refresh()
+        except SecretMissing as error:
+            return [Unavailable(str(error))] * len(messages)
+        outcomes = []
+        for message in messages:
+            outcomes.append(await self._post(message))
+        return outcomes
 
     async def check(self) -> Unavailable | None:
         try:
@@ -68,23 +74,26 @@ class HttpSink(Sink):
             await session.close()
 
     async def _post(self, message: Message) -> Outcome:
-        self._session = self._session or _new_session()
+        self._session = self._session or _new_session(self._spec.content_type)
         _connected.set(False)
         outcome = None
         try:
-            async with (
-                asyncio.timeout(self._request_timeout),
-                self._session.post(
+            with self._deadline:
+                response = await self._session.request(
+                    "POST",
                     self._url,
                     data=message.body,
                     headers=self._headers(message),
                     ssl=self._credentials.tls or True,
                     allow_redirects=False,
-                ) as response,
-            ):
-                outcome = self._judge(response)
-                await _discard_body(response)
-                return outcome
+                )
+                try:
+                    outcome = self._judge(response)
+                    if not response.content.is_eof():
+                        await _discard_body(response)
+                    return outcome
+                finally:
+                    response.release()
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if outcome is not None:  # the status stands, whatever becomes of the reply's body
                 return outcome
@@ -97,7 +106,6 @@ class HttpSink(Sink):
     def _headers(self, message: Message) -> dict[str, str]:
         carried = safe_headers(message, reserved=_RESERVED)
         headers = {name: ascii_value(value) for name, value in carried.items()}
-        headers["Content-Type"] = self._spec.content_type
         if self._credentials.authorization:
             headers["Authorization"] = self._credentials.authorization
         if key := self._credentials.signing_key:
@@ -142,13 +150,16 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-def _new_session() -> aiohttp.ClientSession:
+def _new_session(content_type: str) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=_Connector(limit=0),  # the consumer keeps to `concurrency`
         timeout=aiohttp.ClientTimeout(),
         cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": "delayqueue"},
-        skip_auto_headers=["Accept-Encoding"],
+        headers={
+            "User-Agent": "delayqueue",
+            "Accept-Encoding": "identity",
+            "Content-Type": content_type,
+        },
         auto_decompress=False,
         max_field_size=_REPLY_BYTES,
     )
