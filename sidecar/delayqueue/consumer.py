@@ -31,6 +31,7 @@ from delayqueue.store.shard import Shard
 from delayqueue.tally import Tally
 
 MAX_HELD_BYTES = 16 << 20
+GATHER_TURNS = 4
 EXPIRED = "expired: it could not be sent within expireAfter of its due time"
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,13 @@ class Consumer:
             return 0
         free = max(self._sink.concurrency - len(self._sends), 0)
         return min(free * self._sink.batch_size, MAX_ITEMS)
+
+    async def let_room_gather(self) -> None:
+        """Quick sends end in runs. A few turns of the loop let one claim replace them all."""
+        for _ in range(GATHER_TURNS):
+            if len(self._sends) <= self._sink.concurrency // 2 or self._sink.batch_size > 1:
+                return
+            await asyncio.sleep(0)
 
     def pause(self) -> float:
         return self.outage.pause()

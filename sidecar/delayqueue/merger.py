@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 Request = TypeVar("Request")
 Result = TypeVar("Result")
 
-WORTH_A_LANE = 16  # requests; fewer do better to wait and share the cost of a call
+WORTH_A_LANE = 32  # requests; fewer do better to wait and share the cost of a call
 
 _Caller = tuple[Sequence[Request], asyncio.Future[Sequence[Result]]]
 

@@ -48,6 +48,7 @@ class Mover:
                     await self.alarm.sleep(min(wait, POLL))
                     continue
                 self.alarm.tick()
+                await self._consumer.let_room_gather()
                 self._claiming.add(shard.index)
                 if len(self._store.open_shards) == 1:
                     # With no task between, the next claim is sent before this one is encoded.

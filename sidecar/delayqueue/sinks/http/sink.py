@@ -87,13 +87,10 @@ class HttpSink(Sink):
                     ssl=self._credentials.tls or True,
                     allow_redirects=False,
                 )
-                try:
-                    outcome = self._judge(response)
-                    if not response.content.is_eof():
-                        await _discard_body(response)
-                    return outcome
-                finally:
-                    response.release()
+                outcome = self._judge(response)
+                if not response.closed:  # most have come whole, and given their connection back
+                    await _discard_body(response)
+                return outcome
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if outcome is not None:  # the status stands, whatever becomes of the reply's body
                 return outcome
@@ -104,8 +101,10 @@ class HttpSink(Sink):
             return Unavailable(f"no connection to the receiver within {self._spec.timeout}")
 
     def _headers(self, message: Message) -> dict[str, str]:
-        carried = safe_headers(message, reserved=_RESERVED)
-        headers = {name: ascii_value(value) for name, value in carried.items()}
+        headers = safe_headers(message, reserved=_RESERVED)
+        is_bare = not message.headers and message.key is None  # then only its id is the caller's
+        for name in ["delayqueue-id"] if is_bare else headers:
+            headers[name] = ascii_value(headers[name])
         if self._credentials.authorization:
             headers["Authorization"] = self._credentials.authorization
         if key := self._credentials.signing_key:
@@ -168,7 +167,7 @@ def _new_session(content_type: str) -> aiohttp.ClientSession:
 async def _discard_body(response: aiohttp.ClientResponse) -> None:
     """Reading a short reply to its end keeps the connection. A long or slow one is hung up on."""
     left = _REPLY_BYTES
-    async with asyncio.timeout(1):
+    async with response, asyncio.timeout(1):
         while left > 0 and (chunk := await response.content.readany()):
             left -= len(chunk)
 
