@@ -90,9 +90,12 @@ class Contender:
             type(self)._pace = count, time.monotonic() - started - growing, growing
 
     async def _until_arrived(self, count):
+        """Looks seldom until the end is near, so as to take no time from what is measured."""
+        started = time.monotonic()
         async with asyncio.timeout(300):
             while (arrived := self.arrived()) < count:
-                await asyncio.sleep(0.01)
+                left = (time.monotonic() - started) * (count - arrived) / max(arrived, 1)
+                await asyncio.sleep(min(max(left / 2, 0.002), 0.1))
         assert arrived == count, f"{self.name} delivered {arrived} of {count}"
 
     async def __aenter__(self):
