@@ -50,7 +50,7 @@ async def redis_stream(_):
 async def kafka(_):
     with MockCluster() as cluster:
         cluster.create_topic("orders")
-        settings = {"enable.idempotence": True, "acks": "all", "linger.ms": 0, "log_level": 0}
+        settings = {"enable.idempotence": True, "acks": "all", "linger.ms": 1, "log_level": 0}
         producer = confluent_kafka.Producer(settings | {"bootstrap.servers": cluster.addresses[0]})
 
         async def send(messages):

@@ -7,13 +7,13 @@ from functools import partial
 from benchmarks import burst
 from benchmarks.brokers import BROKERS
 from benchmarks.figures import Figure, ratios
-from benchmarks.ours import OursToSink
+from benchmarks.ours import Ours, OursToSink
 from benchmarks.peers.load import item_id
 from benchmarks.rig import BODY, SCALE, fresh_redis, interleaved, now
 from delayqueue import times
 from delayqueue.sinks.base import Message
 
-SECONDS = SCALE  # of each run
+SECONDS = 2 * SCALE  # of each run
 BATCH = 500
 
 _numbers = itertools.count()
@@ -32,26 +32,31 @@ async def bare_rate(send):
 
 
 async def compare(broker, peak):
+    """Our rates, the bare loop's, and the burst's where that could be the lower."""
     with fresh_redis() as redis:
         async with (
             broker(redis.directory / "broker") as (sink, send),
             OursToSink(redis, sink=sink) as queue,
             queue.working(warm_up=BATCH),
         ):
-            count = max(int(min(await bare_rate(send), peak) * SECONDS), BATCH)
+            bare = await bare_rate(send)
+            count = max(int(min(bare, peak) * SECONDS), BATCH)
             trials = {"ours": partial(queue.drain_rate, count), "bare": partial(bare_rate, send)}
+            if bare > peak / 2:
+                trials["burst"] = partial(burst.drain_rate, Ours)
             return (await interleaved(trials)).values()
 
 
 async def measure():
-    peak = await burst.peak()
-    figures = [Figure("Our burst rate", [peak], "items/s")]
+    peak, figures = await burst.peak(), []
     for name, broker in BROKERS.items():
-        ours, bare = await compare(broker, peak)
-        share = ratios(ours, [min(rate, peak) for rate in bare])
+        ours, bare, *bursts = await compare(broker, peak)
+        bar = [min(rates) for rates in zip(bare, *bursts, strict=True)]
+        share = "Ours against the lower of those" if bursts else "Ours against that"
         figures += [
             Figure(name, ours, "items/s"),
             Figure("A bare loop of its client", bare, "items/s"),
-            Figure("Ours against the lower of that and the burst", share, "times", at_least=0.7),
+            *(Figure("Our burst rate", rates, "items/s") for rates in bursts),
+            Figure(share, ratios(ours, bar), "times", at_least=0.7),
         ]
     return figures
