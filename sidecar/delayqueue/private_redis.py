@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from delayqueue.errors import UserError
-from delayqueue.store.errors import REDIS_FAILURES
-from delayqueue.wire import Endpoint, Pool
+from delayqueue.wire import REDIS_FAILURES, Endpoint, Pool
 
 # Stops the server when our end of its stdin closes, which happens even if we are killed.
 _TETHER = 'exec 3<&0; (read _ <&3; kill $$) 2>/dev/null & exec "$@"'

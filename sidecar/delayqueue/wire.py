@@ -17,6 +17,7 @@ from redis import asyncio as redis
 from redis import exceptions
 
 from delayqueue.deadline import Deadline
+from delayqueue.secrets import SecretMissing
 
 Argument = bytes | str | int | float
 Args = TypeVarTuple("Args")
@@ -24,6 +25,7 @@ T = TypeVar("T")
 
 DEADLINE = 5.0  # seconds for one call, connecting included
 MAX_CONNECTIONS = 64
+REDIS_FAILURES = (exceptions.RedisError, OSError, SecretMissing)
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command  # its stub allows one element alone
 
@@ -136,7 +138,7 @@ class _Tcp(redis.Connection):
 
 
 class Pool:
-    """Calls raise redis-py's exceptions, or TimeoutError at the deadline."""
+    """Calls raise one of REDIS_FAILURES, which is TimeoutError at the deadline."""
 
     def __init__(self, endpoint: Endpoint, *, deadline: float = DEADLINE) -> None:
         self.endpoint = endpoint

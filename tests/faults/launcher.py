@@ -65,8 +65,8 @@ def edit_script(name, old, new):
 
 
 def take_out(safeguard):
-    async def confirm_at_once(node, connection, replicas, *_):
-        return replicas
+    async def confirm_at_once(*_):
+        pass
 
     if safeguard == "fencing":
         edit_script("shared/fence", "if score == ARGV[row + 1] or", "if true or")

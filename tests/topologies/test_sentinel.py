@@ -8,6 +8,7 @@ from delayqueue.store.errors import StoreError, Unreplicated
 from delayqueue.wire import Endpoint
 from tests.delivery.conftest import ScriptedSink
 from tests.support.processes import eventually, free_port
+from tests.support.redis_server import RedisServer
 from tests.support.sentinel import MASTER, SentinelGroup
 from tests.support.stores import HOUR, PAST, cancel, draft, is_empty, list_all, reschedule
 
@@ -84,12 +85,26 @@ async def test_a_sentinel_that_drops_the_name_between_two_questions_is_only_an_o
         await open_store(group.spec).inspect()
 
 
+async def assert_a_failover_loses_nothing(store, group, sentinel):
+    """For a moment the other replica still follows the old primary, and confirms its writes."""
+    accepted, old = set(), group.primary()
+    sentinel.client.execute_command("SENTINEL", "FAILOVER", MASTER)
+
+    async def has_moved():
+        item_id = os.urandom(4).hex()
+        with suppress(StoreError):
+            await store.put([draft(item_id, HOUR)])
+            accepted.add(item_id)
+            return (await store.link.node_for("any")).endpoint.port != old.port
+
+    await eventually(has_moved, timeout=60)
+    assert not accepted - {each.item.id for each in await list_all(store)}
+
+
 @pytest.mark.parametrize("one_is_just_back", [False, True])
 async def test_a_failover_on_request_loses_nothing_though_the_old_primary_lives(
     tmp_path, open_store, one_is_just_back
 ):
-    """For a moment the other replica still follows the old primary, and confirms its writes."""
-    accepted = set()
     with SentinelGroup(tmp_path, down_after_ms=60_000) as group:
         store, old, replica = open_store(group.spec), group.primary(), group.replicas()[0]
         if one_is_just_back:  # so the store has not counted it
@@ -99,18 +114,50 @@ async def test_a_failover_on_request_loses_nothing_though_the_old_primary_lives(
         if one_is_just_back:
             replica.start()
             old.wait_for_replicas(2)
-        group.sentinels[1].client.execute_command("SENTINEL", "FAILOVER", MASTER)
+        await assert_a_failover_loses_nothing(store, group, group.sentinels[1])
 
-        async def has_moved():
-            item_id = os.urandom(4).hex()
-            with suppress(StoreError):
-                await store.put([draft(item_id, HOUR)])
-                accepted.add(item_id)
-                return (await store.link.node_for("any")).endpoint.port != old.port
 
-        await eventually(has_moved, timeout=60)
+async def test_a_failover_to_a_replica_that_has_only_just_joined_loses_nothing(
+    tmp_path, open_store
+):
+    with SentinelGroup(tmp_path, replicas=1, sentinels=1, down_after_ms=60_000) as group:
+        store, old, [sentinel] = open_store(group.spec), group.primary(), group.sentinels
+        await store.inspect()
+        options = "--replicaof", "127.0.0.1", str(old.port), "--replica-priority", "1"
+        with RedisServer(tmp_path / "new", *options) as new:
+            group.servers.append(new)
+            old.wait_for_replicas(2)
+            sentinel.client.execute_command("SENTINEL", "RESET", MASTER)  # or it takes 10 s to see
 
-        assert not accepted - {each.item.id for each in await list_all(store)}
+            def knows_both():
+                replicas = sentinel.client.sentinel_slaves(MASTER)
+                return [each["master-link-status"] for each in replicas] == ["ok", "ok"]
+
+            await eventually(knows_both)
+            await assert_a_failover_loses_nothing(store, group, sentinel)
+
+
+async def test_a_failover_by_a_sentinel_that_is_out_of_reach_loses_nothing(tmp_path, open_store):
+    with SentinelGroup(tmp_path, down_after_ms=60_000) as group:
+        group.spec["sentinel"]["addresses"][0] = f"127.0.0.1:{free_port()}"
+        store = open_store(group.spec)
+        await store.inspect()
+        await assert_a_failover_loses_nothing(store, group, group.sentinels[0])
+
+
+async def test_with_most_sentinels_silent_a_write_needs_every_replica(tmp_path, open_store):
+    """The missing replica may be with them, on the other side of a partition."""
+    with SentinelGroup(tmp_path, down_after_ms=60_000) as group:
+        store, replica = open_store(group.spec), group.replicas()[0]
+        for sentinel in group.sentinels[:2]:
+            sentinel.kill()
+        await succeeds(lambda: store.replace(draft("a")))
+
+        replica.kill()
+        with pytest.raises(StoreError, match="too few Sentinels answer"):
+            await store.replace(draft("b"))
+        group.sentinels[0].start()
+        await succeeds(lambda: store.replace(draft("b")))
 
 
 async def test_one_silent_replica_of_two_refuses_nothing(tmp_path, open_store):

@@ -9,8 +9,6 @@ from redis import exceptions
 from delayqueue.secrets import SecretMissing
 from delayqueue.wire import describe
 
-REDIS_FAILURES = (exceptions.RedisError, OSError, SecretMissing)
-
 T = TypeVar("T")
 
 _REAPPLY = "which in Kubernetes takes deleting the DelayQueue and applying it again"

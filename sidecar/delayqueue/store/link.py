@@ -1,6 +1,7 @@
 """The way to whichever Redis holds a key now."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,16 +11,18 @@ from typing import Any
 from redis import exceptions
 from redis.crc import key_slot
 
-from delayqueue.store.errors import REDIS_FAILURES, StoreError, Unconfirmed, explain
+from delayqueue.store.errors import StoreError, Unconfirmed, explain
 from delayqueue.store.keys import ABSENT
 from delayqueue.store.node import Confirm, Node
+from delayqueue.store.replicas import Replicas
 from delayqueue.store.scripts import Lua
 from delayqueue.store.topology import Primary, Topology
-from delayqueue.wire import Argument, Endpoint
+from delayqueue.wire import REDIS_FAILURES, Argument, Endpoint
 
 REDIRECT_WITHIN = 3.0  # seconds to wait for a slot that is on the move
 REDIRECT_PAUSE = 0.02
 REFRESH_GAP = 0.1
+NEWS_WITHIN = 2.0  # seconds; a Sentinel sees its promotion done within 1, and then tells the others
 
 # With these the script has not run. ASK is only waited out: neither node runs a script with a
 # missing key until the slot has moved.
@@ -38,6 +41,7 @@ class Link:
         self._nodes: dict[Endpoint, Node] = {}
         self._refreshing: asyncio.Task[StoreError | None] | None = None
         self._refreshed_at = 0.0
+        self._heard_at = -math.inf  # when the last look-up that most Sentinels answered began
 
     async def run(
         self,
@@ -58,7 +62,7 @@ class Link:
             try:
                 if not (confirm and self.replicas):
                     return await node.run(script, names, args)
-                reply, stragglers = await node.run_confirmed(
+                reply, lacked = await node.run_confirmed(
                     script,
                     names,
                     args,
@@ -66,8 +70,8 @@ class Link:
                     replicas=self.replicas,
                     counter=keys["state"],
                 )
-                if stragglers is not None and (stragglers or not self._stays(node)):
-                    await self._rule_out_failover(node, reply)
+                if lacked is not None:
+                    await self._rule_out_failover(node, reply, lacked=lacked)
                 return reply
             except Unconfirmed:
                 self._start_refresh()  # its replicas may have left it for a new primary
@@ -117,17 +121,35 @@ class Link:
         for node in list(self._nodes.values()):
             await node.close()
 
-    async def _rule_out_failover(self, node: Node, reply: Any) -> None:
+    async def _rule_out_failover(self, node: Node, reply: Any, *, lacked: bool) -> None:
         """Sentinel may promote one replica while another still confirms the old primary's writes.
 
-        So a write that some replica lacks counts only if the Sentinels, asked afterwards, are not
-        replacing its primary.
+        So if a replica lacks a write, or one has just left, the write counts only if the Sentinels,
+        asked afterwards, are not replacing its primary.
         """
+        assert node.replicas
+        known_to_all = node.replicas.left_at + NEWS_WITHIN
+        if not lacked and self._heard_at >= known_to_all and self._stays(node):
+            return
+        await self._ask_sentinels(node, reply)
+        if self._primaries[0].heard != "all" and self._heard_at < known_to_all:
+            # So far, the one that did not answer may be the only one that knows.
+            await asyncio.sleep(known_to_all - time.monotonic())
+            await self._ask_sentinels(node, reply)
+
+    async def _ask_sentinels(self, node: Node, reply: Any) -> None:
+        now = time.monotonic()
         if self._refreshing:
             await asyncio.wait([self._refreshing])  # it may have asked before the write
         await self.refresh()
         if not self._stays(node):
             raise Unconfirmed(f"Redis at {node.endpoint} is handing over to a replica", reply)
+        if self._heard_at < now:
+            raise Unconfirmed(
+                f"Redis at {node.endpoint} is missing a replica, and too few Sentinels answer to "
+                "rule out a failover to it; bring back half of redis.sentinel.addresses",
+                reply,
+            )
 
     def _stays(self, node: Node) -> bool:
         return any(each.endpoint == node.endpoint and not each.leaving for each in self._primaries)
@@ -139,6 +161,7 @@ class Link:
         return self._refreshing
 
     async def _look_up(self) -> StoreError | None:
+        began = time.monotonic()
         try:
             primaries = await self._topology.primaries()
         except StoreError as error:
@@ -147,13 +170,18 @@ class Link:
             self._refreshed_at = time.monotonic()
         former, self._primaries = self._nodes, primaries
         endpoints = dict.fromkeys(each.endpoint for each in primaries)
-        self._nodes = {each: former.get(each) or Node(each) for each in endpoints}
-        for primary in primaries:
-            self._nodes[primary.endpoint].candidates = primary.candidates
+        self._nodes = {each: former.get(each) or self._new_node(each) for each in endpoints}
+        if replicas := self._nodes[primaries[0].endpoint].replicas:
+            replicas.candidates = primaries[0].candidates
+            if primaries[0].heard != "few":
+                self._heard_at = began
         for endpoint in former.keys() - self._nodes.keys():
             with suppress(*REDIS_FAILURES):
                 await former[endpoint].close()
         return None
+
+    def _new_node(self, endpoint: Endpoint) -> Node:
+        return Node(endpoint, Replicas() if self.kind == "sentinel" else None)
 
 
 @lru_cache(maxsize=1024)

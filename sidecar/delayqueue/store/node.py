@@ -2,18 +2,27 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from redis import exceptions
 
-from delayqueue.store.errors import REDIS_FAILURES, StoreError, Unconfirmed, Unreplicated
+from delayqueue.store.errors import StoreError, Unconfirmed, Unreplicated
+from delayqueue.store.replicas import Replicas
 from delayqueue.store.scripts import lua
-from delayqueue.wire import Args, Argument, Connection, Endpoint, Pool, Script, T, describe
+from delayqueue.wire import (
+    REDIS_FAILURES,
+    Args,
+    Argument,
+    Connection,
+    Endpoint,
+    Pool,
+    Script,
+    T,
+    describe,
+)
 
 WAIT_MS = 2000
-STRAGGLER_MS = 50
 PROBE_PATIENCE = 0.25  # seconds in which a node that is well again would have answered
 
 Confirm = Callable[[Any], object]  # given a script's reply, whether replicas must have it
@@ -21,15 +30,13 @@ Confirm = Callable[[Any], object]  # given a script's reply, whether replicas mu
 
 class Outcome(NamedTuple):
     reply: Any
-    stragglers: int | None  # counted replicas that lack the write; None if none needed to have it
+    lacked: bool | None  # by some replica that Sentinel might promote; None if that is no matter
 
 
 class Node:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, replicas: Replicas | None = None) -> None:
         self.endpoint = endpoint
-        # As the store last counted them. Two counts, as one may come just after a promotion.
-        self.replica_counts = deque([0], maxlen=2)
-        self.candidates = 0  # for promotion; one may have come back since the last count
+        self.replicas = replicas  # under Sentinel alone
         self._pool = Pool(endpoint)
         self._silent = False
         self._probe: asyncio.Task[None] | None = None
@@ -60,10 +67,10 @@ class Node:
             reply = await connection.run(script, keys, args)
             if not confirm(reply):
                 return Outcome(reply, None)
-            confirmed = await self._wait(connection, replicas, counter, reply)
-            if confirmed < (every := max(self.replica_counts)):
-                confirmed = await connection.call("WAIT", every, STRAGGLER_MS)
-            return Outcome(reply, max(every, self.candidates, confirmed) - confirmed)
+            await self._wait(connection, replicas, counter, reply)
+            if not self.replicas:
+                return Outcome(reply, None)
+            return Outcome(reply, await self.replicas.lack(connection, reply))
 
         return await self._use(run)
 
@@ -74,7 +81,7 @@ class Node:
 
     async def _wait(
         self, connection: Connection, replicas: int, counter: str, reply: Any = None
-    ) -> int:
+    ) -> None:
         # WAIT covers only its own connection's last write, and a retry may have written nothing.
         await connection.send(
             ("EVAL", lua("touch").source, 1, counter), ("WAIT", replicas, WAIT_MS)
@@ -94,7 +101,6 @@ class Node:
         self._short_of_replicas = confirmed < replicas
         if self._short_of_replicas:
             raise Unreplicated(self.endpoint, replicas, confirmed, reply)
-        return confirmed
 
     async def _use(self, job: Callable[[Connection, *Args], Awaitable[T]], *args: *Args) -> T:
         if self._silent:

@@ -11,9 +11,10 @@ from redis.exceptions import ResponseError
 
 from delayqueue.item import Entry
 from delayqueue.store import backup
-from delayqueue.store.errors import REDIS_FAILURES, explain
+from delayqueue.store.errors import explain
 from delayqueue.store.node import Node
 from delayqueue.store.store import Store
+from delayqueue.wire import REDIS_FAILURES
 
 
 class Cursor(NamedTuple):

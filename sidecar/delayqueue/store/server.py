@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from redis import exceptions
 
-from delayqueue.store.errors import REDIS_FAILURES, StoreError, WrongTopology, explain
+from delayqueue.store.errors import StoreError, WrongTopology, explain
 from delayqueue.store.node import Node
-from delayqueue.wire import Argument, Endpoint
+from delayqueue.wire import REDIS_FAILURES, Argument, Endpoint
 
 REPLICA_WITHIN_MS = 250
 
@@ -31,6 +31,8 @@ async def examine(node: Node, *, in_cluster: bool) -> Server:
     except REDIS_FAILURES as failure:
         raise explain(failure, server=node.endpoint) from failure
 
+    if node.replicas:
+        node.replicas.note(text)
     info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
     if "sentinel_masters" in info:
         raise WrongTopology(node.endpoint, "sentinel")

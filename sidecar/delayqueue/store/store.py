@@ -49,8 +49,6 @@ class Store:
         )
         if not servers:
             raise troubles[0]
-        if self.link.kind == "sentinel":
-            nodes[0].replica_counts.append(servers[0].replicas or 0)
         policy = next((each.evicts_under for each in servers if each.evicts_under), None)
         self._evicts = RedisEvicts(policy) if policy else None
 

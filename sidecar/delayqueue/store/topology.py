@@ -14,8 +14,8 @@ from redis.exceptions import ResponseError
 
 from delayqueue.secrets import Secrets
 from delayqueue.spec.redis import RedisSpec, SentinelSpec
-from delayqueue.store.errors import REDIS_FAILURES, StoreError, explain
-from delayqueue.wire import Connection, Endpoint, Pool
+from delayqueue.store.errors import StoreError, explain
+from delayqueue.wire import REDIS_FAILURES, Connection, Endpoint, Pool
 
 ASK_WITHIN = 1.0  # seconds for a Sentinel or a Cluster node, since others can answer in its place
 
@@ -29,6 +29,7 @@ class Primary(NamedTuple):
     has_replicas: bool = False  # as far as a Cluster's map shows
     leaving: bool = False  # Sentinel has begun to replace it
     candidates: int = 0  # replicas that Sentinel knows of, up or down, and so might promote
+    heard: Literal["all", "most", "few"] = "all"  # of the Sentinels
 
 
 class _View(NamedTuple):
@@ -38,6 +39,7 @@ class _View(NamedTuple):
     address: tuple[bytes, bytes]
     replacing: tuple[bytes, bytes] | None
     candidates: int
+    sentinels: int = 1  # that it knows of, with itself
 
 
 def _whole(endpoint: Endpoint) -> Primary:
@@ -113,7 +115,16 @@ class Sentinel(_Discovered):
         # One that has promoted a replica, and still lost, is stuck in a failover that is past.
         leaving = any(each.replacing == each.address == (host, port) for each in answers)
         primary = _whole(replace(self._login, host=host.decode(), port=int(port)))
-        return [primary._replace(leaving=leaving, candidates=max(v.candidates for v in answers))]
+        candidates = max(each.candidates for each in answers)
+        return [
+            primary._replace(leaving=leaving, candidates=candidates, heard=self._heard(answers))
+        ]
+
+    def _heard(self, answers: Sequence[_View]) -> Literal["all", "most", "few"]:
+        """The spec may not list them all, and they may know of some that are gone for good."""
+        if 2 * len(answers) < len(self._sentinels):
+            return "few"
+        return "all" if len(answers) >= max(each.sentinels for each in answers) else "most"
 
     async def _views(self) -> list[_View]:
         """Writes may be waiting, so one that failed last time is waited for only if all fail."""
@@ -148,7 +159,8 @@ class Sentinel(_Discovered):
         if (host, port) != (told[b"ip"], told[b"port"]):
             told = await self._fields(sentinel)  # a promotion, perhaps between the two calls
         replacing = (told[b"ip"], told[b"port"]) if b"failover" in told[b"flags"] else None
-        return _View(int(told[b"config-epoch"]), (host, port), replacing, int(told[b"num-slaves"]))
+        known = int(told[b"num-slaves"]), int(told[b"num-other-sentinels"]) + 1
+        return _View(int(told[b"config-epoch"]), (host, port), replacing, *known)
 
     async def _fields(self, sentinel: Connection) -> dict[bytes, bytes]:
         fields = await sentinel.call("SENTINEL", "MASTER", self._master)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from delayqueue.store.errors import REDIS_FAILURES, StoreError
+from delayqueue.store.errors import StoreError
 from delayqueue.store.link import Link
-from delayqueue.wire import DEADLINE, Connection
+from delayqueue.wire import DEADLINE, REDIS_FAILURES, Connection
 
 PING_EVERY = 10.0
 RETRY_AFTER = 1.0

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 import msgspec
-from redis import exceptions
 
 from delayqueue.secrets import SecretMissing, Secrets
 from delayqueue.sinks.base import DELIVERED, Message, Outcome, Sink, Unavailable
 from delayqueue.sinks.redis_stream.pipe import Pipe
 from delayqueue.spec.sinks import RedisStreamSpec
-from delayqueue.wire import Argument, Endpoint, describe
+from delayqueue.wire import REDIS_FAILURES, Argument, Endpoint, describe
 
 _APPEND = files(__package__).joinpath("append.lua").read_text("utf-8")
-_TROUBLES = (exceptions.RedisError, OSError, SecretMissing)
 
 
 class RedisStreamSink(Sink):
@@ -43,14 +41,14 @@ class RedisStreamSink(Sink):
         try:
             # The whole script each time: trying again after NOSCRIPT would upset the order.
             await self._pipe.call("EVAL", _APPEND, 1, self._stream, *args)
-        except _TROUBLES as error:
+        except REDIS_FAILURES as error:
             return [self._unavailable(error)] * len(messages)
         return [DELIVERED] * len(messages)
 
     async def check(self) -> Unavailable | None:
         try:
             kind = await self._pipe.call("TYPE", self._stream)
-        except _TROUBLES as error:
+        except REDIS_FAILURES as error:
             return self._unavailable(error)
         return None if kind in (b"stream", b"none") else self._wrong_type
 
