@@ -44,6 +44,31 @@ async def test_a_cancel_that_meets_the_deadline_stays_a_cancel():
     assert task.cancelled()
 
 
+async def test_a_cancel_that_the_deadline_overtakes_stays_a_cancel():
+    async def slow_to_leave():
+        with Deadline(0):
+            try:
+                asyncio.current_task().cancel()
+                await asyncio.Event().wait()
+            finally:
+                await asyncio.Event().wait()
+
+    task = asyncio.create_task(slow_to_leave())
+    await asyncio.wait([task])
+    assert task.cancelled()
+
+
+async def test_it_runs_out_in_a_task_that_is_cleaning_up_after_a_cancel():
+    async def clean_up():
+        asyncio.current_task().cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        with pytest.raises(TimeoutError):
+            await hang(Deadline(0))
+
+    await asyncio.create_task(clean_up())
+
+
 async def test_an_outer_timeout_is_not_taken_for_it():
     async def inside():
         with pytest.raises(asyncio.CancelledError):

@@ -14,12 +14,14 @@ class Deadline:
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
-        self._ends: dict[asyncio.Task[Any], float] = {}  # oldest first
-        self._overdue: dict[asyncio.Task[Any], int] = {}  # with the cancels that came before ours
+        # With each task, how often it had been cancelled when its block began.
+        self._ends: dict[asyncio.Task[Any], tuple[float, int]] = {}  # oldest first
+        self._overdue: dict[asyncio.Task[Any], int] = {}
         self._is_watching = False
 
     def __enter__(self) -> None:
-        self._ends[_this_task()] = time.monotonic() + self.seconds
+        task = _this_task()
+        self._ends[task] = time.monotonic() + self.seconds, task.cancelling()
         if not self._is_watching:
             self._watch(self.seconds)
 
@@ -36,12 +38,12 @@ class Deadline:
 
     def _cancel_overdue(self) -> None:
         self._is_watching, now = False, time.monotonic()
-        for task, end in list(self._ends.items()):
+        for task, (end, cancels) in list(self._ends.items()):
             if end > now:
                 self._watch(end - now)
                 return
             del self._ends[task]
-            self._overdue[task] = task.cancelling()
+            self._overdue[task] = cancels
             task.cancel()
 
 
