@@ -49,6 +49,8 @@ class Mover:
                     continue
                 self.alarm.tick()
                 await self._consumer.let_room_gather()
+                if self._consumer.pause():  # the sends that ended meanwhile found the sink down
+                    continue
                 self._claiming.add(shard.index)
                 if len(self._store.open_shards) == 1:
                     # With no task between, the next claim is sent before this one is encoded.

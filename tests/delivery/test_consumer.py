@@ -113,6 +113,26 @@ async def test_retry_after_pauses_the_queue(work):
     assert min(sink.times[1:]) - sink.times[0] >= 0.8
 
 
+async def test_a_pause_that_begins_while_room_gathers_is_kept(work_on, shared_redis):
+    gate = asyncio.Event()
+
+    async def busy(message):
+        await gate.wait()
+        for _ in range(0 if message is sink.tries[0] else 2):  # the first wakes the mover
+            await asyncio.sleep(0)
+        return Unavailable("HTTP 429", retry_after=300)
+
+    sink = ScriptedSink(busy, batch_size=1, concurrency=8)
+    async with work_on(shared_redis.url, sink) as worker:
+        await worker.store.put([draft(f"{n}") for n in range(16)])
+        await eventually(lambda: len(sink.tries) == 8)
+        gate.set()
+        await eventually(worker.consumer.outage.trouble)
+        await worker.finish()
+
+    assert len(sink.tries) == 8
+
+
 async def test_a_good_item_behind_bad_ones_is_tried_before_they_are_tried_again(work):
     sink = ScriptedSink(
         lambda message: DELIVERED if message.id == "good" else Unavailable("HTTP 503"),
