@@ -105,6 +105,8 @@ async def test_a_wrong_path_or_method_never_looks_like_an_item_that_is_gone(api)
     assert (await api("GET", "/itemz/a")).problem == (400, "path")
     assert (await api("GET", "/v1/queue/orders", under="")).problem == (400, "path")
     assert (await api("DELETE", "/v1/queues/order/items/a", under="")).problem == (400, "queue")
+    encoded = "/v1%2Fqueues%2Forders%2Fitems%2Fa"
+    assert (await api("DELETE", encoded, under="")).problem == (400, "path")
     wrong = await api("POST", "/items/a", item())
     assert (wrong.status, wrong.headers["Allow"]) == (405, "DELETE,GET,PATCH,PUT")
     assert (await api("GET", "/elsewhere", under="")).status == 404

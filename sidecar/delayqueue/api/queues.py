@@ -38,7 +38,7 @@ def add_queues(
         for name, queue in queues.items():
             path = (QUEUE + route.path).format(name=name, id=ANY)
             router.add(route.method, path, partial(_answer, route, handler, queue, intakes[name]))
-    router.add(ANY, f"/v1/{ANY}", unknown)
+    router.add(ANY, f"/v1{ANY}", unknown)  # with no slash, for a caller who encoded those too
     router.page(QUEUES, names)
     router.page("/openapi.json", openapi.serve, public=True)
 
