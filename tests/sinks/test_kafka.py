@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from delayqueue.sinks.base import DELIVERED, Delivered, Rejected, Unavailable
-from delayqueue.sinks.kafka.settings import MAX_RECORD
+from delayqueue.sinks.kafka.settings import MAX_RECORD, settings
 from delayqueue.spec.brokers import KafkaSpec
 from delayqueue.spec.common import Tls
 from delayqueue.spec.sinks import SinkSpec
@@ -138,6 +138,30 @@ async def test_a_record_is_not_rejected_for_one_of_another_send(kafka_harness, o
         sends = sink.send(small[-1:]), sink.send([message(bytes(5000), key="k")])
         assert [type(each) for [each] in await asyncio.gather(*sends)] == [Delivered, Rejected]
     assert await kafka_harness.received() == small
+
+
+async def test_a_refused_record_goes_again_alone_though_other_sends_keep_coming(
+    kafka_harness, open_sink, monkeypatch
+):
+    def lingering(*args):
+        return settings(*args) | {"linger.ms": 200}  # so that sends share record batches
+
+    for module in "client", "sink":
+        monkeypatch.setattr(f"delayqueue.sinks.kafka.{module}.settings", lingering)
+    kafka_harness.plain.max_bytes = 4000
+    sink, others = open_sink(kafka_harness.spec()), []
+    assert await sink.check() is None
+    kafka_harness.cluster.call("broker_set_rtt", 1, 100)
+    kafka_harness.cluster.refuse_next_produce(KafkaError.MSG_SIZE_TOO_LARGE)
+    small = asyncio.create_task(sink.send([message()]))
+    await eventually(lambda: kafka_harness.plain.acks)  # it has left, and the refusal is its own
+    while not small.done():
+        others.append(asyncio.create_task(sink.send([message(bytes(5000))])))
+        await asyncio.wait([small], timeout=0.05)
+    for each in others:
+        each.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
+    assert small.result() == [DELIVERED]
 
 
 async def test_sends_that_overlap_keep_their_order_from_the_first(cluster, open_sink):
