@@ -146,7 +146,7 @@ class Link:
             raise Unconfirmed(f"Redis at {node.endpoint} is handing over to a replica", reply)
         if self._heard_at < now:
             raise Unconfirmed(
-                f"Redis at {node.endpoint} is missing a replica, and too few Sentinels answer to "
+                f"Redis at {node.endpoint} has lost a replica, and too few Sentinels answer to "
                 "rule out a failover to it; bring back half of redis.sentinel.addresses",
                 reply,
             )
