@@ -85,6 +85,11 @@ async def test_a_sentinel_that_drops_the_name_between_two_questions_is_only_an_o
         await open_store(group.spec).inspect()
 
 
+def follows(sentinel, *, replicas):
+    known = sentinel.client.sentinel_slaves(MASTER)
+    return [each["master-link-status"] for each in known] == ["ok"] * replicas
+
+
 async def assert_a_failover_loses_nothing(store, group, sentinel):
     """For a moment the other replica still follows the old primary, and confirms its writes."""
     accepted, old = set(), group.primary()
@@ -128,12 +133,7 @@ async def test_a_failover_to_a_replica_that_has_only_just_joined_loses_nothing(
             group.servers.append(new)
             old.wait_for_replicas(2)
             sentinel.client.execute_command("SENTINEL", "RESET", MASTER)  # or it takes 10 s to see
-
-            def knows_both():
-                replicas = sentinel.client.sentinel_slaves(MASTER)
-                return [each["master-link-status"] for each in replicas] == ["ok", "ok"]
-
-            await eventually(knows_both)
+            await eventually(lambda: follows(sentinel, replicas=2))
             await assert_a_failover_loses_nothing(store, group, sentinel)
 
 
@@ -143,6 +143,25 @@ async def test_a_failover_by_a_sentinel_that_is_out_of_reach_loses_nothing(tmp_p
         store = open_store(group.spec)
         await store.inspect()
         await assert_a_failover_loses_nothing(store, group, group.sentinels[0])
+
+
+async def test_a_failover_just_after_a_replica_lost_its_link_loses_nothing(tmp_path, open_store):
+    """Sentinel goes by offsets that may be a second old, and among equals by the lowest run id."""
+    with SentinelGroup(tmp_path, sentinels=1, down_after_ms=60_000) as group:
+        store, old, [sentinel] = open_store(group.spec), group.primary(), group.sentinels
+        await store.inspect()
+        behind = min(group.replicas(), key=lambda each: each.client.info("server")["run_id"])
+        sentinel.client.execute_command("SENTINEL", "RESET", MASTER)  # so that it has just asked
+        await eventually(lambda: follows(sentinel, replicas=2))
+        behind.client.config_set("masterauth", "wrong")
+        behind.client.client_kill_filter(_type="master")
+
+        await store.put([draft("kept", HOUR)])
+        sentinel.client.execute_command("SENTINEL", "FAILOVER", MASTER)
+        await eventually(lambda: group.primary() is not old, timeout=60)
+
+        promoted = open_store({"url": group.primary().url, "waitForReplicas": 0})
+        assert [each.item.id for each in await list_all(promoted)] == ["kept"]
 
 
 async def test_with_most_sentinels_silent_a_write_needs_every_replica(tmp_path, open_store):

@@ -14,7 +14,7 @@ from redis.crc import key_slot
 from delayqueue.store.errors import StoreError, Unconfirmed, explain
 from delayqueue.store.keys import ABSENT
 from delayqueue.store.node import Confirm, Node
-from delayqueue.store.replicas import Replicas
+from delayqueue.store.replicas import NEWS_WITHIN, Replicas
 from delayqueue.store.scripts import Lua
 from delayqueue.store.topology import Primary, Topology
 from delayqueue.wire import REDIS_FAILURES, Argument, Endpoint
@@ -22,7 +22,6 @@ from delayqueue.wire import REDIS_FAILURES, Argument, Endpoint
 REDIRECT_WITHIN = 3.0  # seconds to wait for a slot that is on the move
 REDIRECT_PAUSE = 0.02
 REFRESH_GAP = 0.1
-NEWS_WITHIN = 2.0  # seconds; a Sentinel sees its promotion done within 1, and then tells the others
 
 # With these the script has not run. ASK is only waited out: neither node runs a script with a
 # missing key until the slot has moved.
@@ -41,7 +40,7 @@ class Link:
         self._nodes: dict[Endpoint, Node] = {}
         self._refreshing: asyncio.Task[StoreError | None] | None = None
         self._refreshed_at = 0.0
-        self._heard_at = -math.inf  # when the last look-up that most Sentinels answered began
+        self._heard_at = -math.inf  # when the last look-up that enough Sentinels answered began
 
     async def run(
         self,
@@ -132,8 +131,8 @@ class Link:
         if not lacked and self._heard_at >= known_to_all and self._stays(node):
             return
         await self._ask_sentinels(node, reply)
-        if self._primaries[0].heard != "all" and self._heard_at < known_to_all:
-            # So far, the one that did not answer may be the only one that knows.
+        if self._heard_at < known_to_all:
+            # One that we cannot reach may have promoted it, or one may yet take it to be in step.
             await asyncio.sleep(known_to_all - time.monotonic())
             await self._ask_sentinels(node, reply)
 
@@ -170,18 +169,22 @@ class Link:
             self._refreshed_at = time.monotonic()
         former, self._primaries = self._nodes, primaries
         endpoints = dict.fromkeys(each.endpoint for each in primaries)
-        self._nodes = {each: former.get(each) or self._new_node(each) for each in endpoints}
+        self._nodes = {
+            each: former.get(each) or self._new_node(each, is_successor=bool(former))
+            for each in endpoints
+        }
         if replicas := self._nodes[primaries[0].endpoint].replicas:
             replicas.candidates = primaries[0].candidates
-            if primaries[0].heard != "few":
+            if primaries[0].attested:
                 self._heard_at = began
         for endpoint in former.keys() - self._nodes.keys():
             with suppress(*REDIS_FAILURES):
                 await former[endpoint].close()
         return None
 
-    def _new_node(self, endpoint: Endpoint) -> Node:
-        return Node(endpoint, Replicas() if self.kind == "sentinel" else None)
+    def _new_node(self, endpoint: Endpoint, *, is_successor: bool) -> Node:
+        is_watched = self.kind == "sentinel"
+        return Node(endpoint, Replicas(is_successor=is_successor) if is_watched else None)
 
 
 @lru_cache(maxsize=1024)

@@ -29,7 +29,7 @@ class Primary(NamedTuple):
     has_replicas: bool = False  # as far as a Cluster's map shows
     leaving: bool = False  # Sentinel has begun to replace it
     candidates: int = 0  # replicas that Sentinel knows of, up or down, and so might promote
-    heard: Literal["all", "most", "few"] = "all"  # of the Sentinels
+    attested: bool = True  # by at least half of the Sentinels
 
 
 class _View(NamedTuple):
@@ -39,7 +39,6 @@ class _View(NamedTuple):
     address: tuple[bytes, bytes]
     replacing: tuple[bytes, bytes] | None
     candidates: int
-    sentinels: int = 1  # that it knows of, with itself
 
 
 def _whole(endpoint: Endpoint) -> Primary:
@@ -116,15 +115,8 @@ class Sentinel(_Discovered):
         leaving = any(each.replacing == each.address == (host, port) for each in answers)
         primary = _whole(replace(self._login, host=host.decode(), port=int(port)))
         candidates = max(each.candidates for each in answers)
-        return [
-            primary._replace(leaving=leaving, candidates=candidates, heard=self._heard(answers))
-        ]
-
-    def _heard(self, answers: Sequence[_View]) -> Literal["all", "most", "few"]:
-        """The spec may not list them all, and they may know of some that are gone for good."""
-        if 2 * len(answers) < len(self._sentinels):
-            return "few"
-        return "all" if len(answers) >= max(each.sentinels for each in answers) else "most"
+        attested = 2 * len(answers) >= len(self._sentinels)
+        return [primary._replace(leaving=leaving, candidates=candidates, attested=attested)]
 
     async def _views(self) -> list[_View]:
         """Writes may be waiting, so one that failed last time is waited for only if all fail."""
@@ -159,8 +151,7 @@ class Sentinel(_Discovered):
         if (host, port) != (told[b"ip"], told[b"port"]):
             told = await self._fields(sentinel)  # a promotion, perhaps between the two calls
         replacing = (told[b"ip"], told[b"port"]) if b"failover" in told[b"flags"] else None
-        known = int(told[b"num-slaves"]), int(told[b"num-other-sentinels"]) + 1
-        return _View(int(told[b"config-epoch"]), (host, port), replacing, *known)
+        return _View(int(told[b"config-epoch"]), (host, port), replacing, int(told[b"num-slaves"]))
 
     async def _fields(self, sentinel: Connection) -> dict[bytes, bytes]:
         fields = await sentinel.call("SENTINEL", "MASTER", self._master)
