@@ -53,7 +53,7 @@ class Item(msgspec.Struct, gc=False):
     @property
     def delivery(self) -> str:
         """Names this scheduling. A reschedule or redrive moves the due time, and so renews it."""
-        return f"{self.due:012x}{self.nonce.hex()}"
+        return (self.due.to_bytes(6) + self.nonce).hex()
 
 
 class Draft(msgspec.Struct, gc=False):

@@ -26,6 +26,7 @@ def parse(text: str) -> int:
     return whole // timedelta(milliseconds=1) + rounded_up
 
 
+@lru_cache(maxsize=256)  # in a burst, many items share their millisecond
 def show(epoch_ms: int) -> str:
     second, ms = divmod(epoch_ms, 1000)
     return f"{_show_second(second)}.{ms:03d}Z"

@@ -5,11 +5,15 @@ A name that the broker would act on, or could not carry, is percent-encoded afte
 """
 
 import re
+from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import quote
 
 from msgspec.structs import replace
 
 from delayqueue.sinks.base import Message
+
+T = TypeVar("T")
 
 NAME_PREFIX = "delayqueue-header-"
 VALUE_PREFIX = "UTF-8''"  # as in RFC 8187
@@ -18,15 +22,22 @@ _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _NO_NAME = re.compile("(?!)")
 
 
-def safe_headers(message: Message, *, reserved: re.Pattern[str] = _NO_NAME) -> dict[str, str]:
-    """The caller's headers and our own. `reserved` matches whole names in lower case."""
+def safe_headers(
+    message: Message, *, carry: Callable[[str], T], reserved: re.Pattern[str] = _NO_NAME
+) -> dict[str, str | T]:
+    """The caller's headers and our own.
+
+    `carry` makes a value fit to travel. `reserved` matches whole names in lower case.
+    """
+    if not message.headers and message.key is None:  # as most are; only the id is the caller's
+        return message.all_headers() | {"delayqueue-id": carry(message.id)}
     if message.headers:
         renamed = {_safe_name(name, reserved): value for name, value in message.headers.items()}
         message = replace(message, headers=renamed)
     headers = message.all_headers()
     if message.key is not None:
         headers["delayqueue-key"] = message.key
-    return headers
+    return {name: carry(value) for name, value in headers.items()}
 
 
 def ascii_value(value: str) -> str:

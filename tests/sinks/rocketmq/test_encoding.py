@@ -29,7 +29,7 @@ def from_java(name):
 def java_entry(body, key, id_ends, **headers):
     system = {"KEYS": key, "UNIQ_KEY": f"C00002027F361DBD16A69F71{id_ends}"}
     return requests.Entry(
-        body, properties.join(headers | system | {"WAIT": "true", "TAGS": "tagA"})
+        body, properties.join(headers | system | {"WAIT": "true", "TAGS": "tagA"}).encode()
     )
 
 

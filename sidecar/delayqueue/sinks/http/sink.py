@@ -101,10 +101,7 @@ class HttpSink(Sink):
             return Unavailable(f"no connection to the receiver within {self._spec.timeout}")
 
     def _headers(self, message: Message) -> dict[str, str]:
-        headers = safe_headers(message, reserved=_RESERVED)
-        is_bare = not message.headers and message.key is None  # then only its id is the caller's
-        for name in ["delayqueue-id"] if is_bare else headers:
-            headers[name] = ascii_value(headers[name])
+        headers = safe_headers(message, reserved=_RESERVED, carry=ascii_value)
         if self._credentials.authorization:
             headers["Authorization"] = self._credentials.authorization
         if key := self._credentials.signing_key:

@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, murmur2
 
@@ -128,15 +129,11 @@ class Client:
         if self._leaderless and murmur2(key, self._partitions) in self._leaderless:
             report(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))  # or its whole send would wait
             return
-        headers = safe_headers(message)  # Kafka acts on none, so no name is reserved
+        # As bytes, since the client cuts text at a NUL. Kafka acts on none, so none is reserved.
+        headers: dict[str, Any] = safe_headers(message, carry=str.encode)
         try:
             producer.produce(
-                self._spec.topic,
-                message.body,
-                key,
-                # As bytes, since the client cuts text at a NUL.
-                headers=[(name, value.encode()) for name, value in headers.items()],
-                on_delivery=report,
+                self._spec.topic, message.body, key, headers=headers, on_delivery=report
             )
         except KafkaException as refusal:
             report(refusal.args[0])

@@ -104,8 +104,7 @@ class NatsSink(Sink):
 def _headers(message: Message) -> dict[str, str]:
     # Ours goes first: the server stops at the first mention of the name, even in a value.
     headers = {"Nats-Msg-Id": message.delivery}
-    for name, value in safe_headers(message, reserved=_RESERVED).items():
-        headers[name] = ascii_value(value)
+    headers |= safe_headers(message, carry=ascii_value, reserved=_RESERVED)
     return headers
 
 

@@ -100,7 +100,7 @@ class RabbitMqSink(Sink):
         return list(run.values())
 
     async def _publish(self, link: Link, channel: Channel, message: Message) -> Outcome:
-        headers: dict[str, Any] = safe_headers(message, reserved=_RESERVED)
+        headers: dict[str, Any] = safe_headers(message, carry=str, reserved=_RESERVED)
         if message.headers and not _fit_in_a_frame(headers, link.frame_max):
             return Rejected(f"the headers do not fit RabbitMQ's frame_max of {link.frame_max}")
         try:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import quote
 
 from delayqueue.sinks.base import Message
@@ -18,24 +19,20 @@ _DAY = 86_400_000
 
 
 def properties_of(message: Message, *, tag: str | None) -> bytes:
-    properties = {}
-    for name, value in safe_headers(message).items():
-        if message.headers and _RESERVED.fullmatch(name):
-            name = NAME_PREFIX + quote(name, safe="")
-        properties[name] = _carried(value)
+    headers = safe_headers(message, carry=_carried)
+    if message.headers:
+        headers = {_safe_name(name): value for name, value in headers.items()}
     key = message.key or message.id
-    properties["KEYS"] = _encoded(key) if " " in key else _carried(key)  # a space would split it
-    properties["UNIQ_KEY"] = message_id(message.delivery)
-    if tag is not None:
-        properties["TAGS"] = tag
-    # For the flush and the slaves, if the broker is set to. It goes last because, in a batch,
-    # 4.9.1 and 4.9.2 run their own properties into the last one, which must not be the tag.
-    properties["WAIT"] = "true"
-    return join(properties)
+    key = _encoded(key) if " " in key else _carried(key)  # a space would split it
+    tags = "" if tag is None else f"TAGS\x01{tag}\x02"
+    # WAIT is for the flush and the slaves, if the broker is set to. It goes last because, in a
+    # batch, 4.9.1 and 4.9.2 run their own properties into the last one, which must not be the tag.
+    system = f"KEYS\x01{key}\x02UNIQ_KEY\x01{message_id(message.delivery)}\x02{tags}WAIT\x01true"
+    return f"{join(headers)}\x02{system}".encode()
 
 
-def join(properties: Mapping[str, str]) -> bytes:
-    return "\x02".join(map("\x01".join, properties.items())).encode()
+def join(properties: Mapping[str, str]) -> str:
+    return "\x02".join(map("\x01".join, properties.items()))
 
 
 def message_id(delivery: str) -> str:
@@ -45,10 +42,18 @@ def message_id(delivery: str) -> str:
     Twelve hours before the due time in UTC is early enough in every zone. They first try an id as
     an address and a port, and the pid FFFF makes that fail before they connect anywhere.
     """
-    due, nonce = delivery[:12], delivery[12:]
+    return f"{delivery[12:20]}FFFF{delivery[20:]}{_time_and_counter(delivery[:12])}".upper()
+
+
+@lru_cache(maxsize=256)  # a batch large enough to matter has few due times
+def _time_and_counter(due: str) -> str:
     early = int(due, 16) - _DAY // 2
     in_month = (time.gmtime(early // 1000).tm_mday - 1) * _DAY + early % _DAY
-    return f"{nonce[:8]}FFFF{nonce[8:]}{in_month:08X}{due[:4]}".upper()
+    return f"{in_month:08x}{due[:4]}"
+
+
+def _safe_name(name: str) -> str:
+    return NAME_PREFIX + quote(name, safe="") if _RESERVED.fullmatch(name) else name
 
 
 def _carried(value: str) -> str:

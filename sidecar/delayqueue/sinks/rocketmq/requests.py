@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from delayqueue.sinks.rocketmq.frames import Request
 
@@ -14,7 +15,7 @@ _SEND = 310  # for batches too: the broker's ACL does not check the topic of Jav
 _ENTRY = struct.Struct(">I12xI")  # the entry's size, three unused numbers, the body's size
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     body: bytes
     properties: bytes
 
@@ -36,7 +37,7 @@ def send(
     entries: Sequence[Entry], *, group: str, topic: str, broker: str, queue: int, born: int
 ) -> Request:
     is_batch = len(entries) > 1
-    body, properties = (_batch(entries), b"WAIT\x01true") if is_batch else entries[0]
+    whole = Entry(_batch(entries), b"WAIT\x01true") if is_batch else entries[0]
     fields = {
         "a": group,
         "b": topic,
@@ -46,18 +47,18 @@ def send(
         "f": "0",  # system flags
         "g": str(born),
         "h": "0",  # the application's flag
-        "i": properties.decode(),
+        "i": whole.properties.decode(),
         "j": "0",  # times consumed
         "k": "false",  # unit mode
         "m": "true" if is_batch else "false",
         "n": broker,  # for a proxy
     }
-    return Request(_SEND, fields, body)
+    return Request(_SEND, fields, whole.body)
 
 
 def _batch(entries: Sequence[Entry]) -> bytes:
     parts: list[bytes] = []
     for entry in entries:
-        body, properties = entry
+        body, properties = entry.body, entry.properties
         parts += _ENTRY.pack(entry.size(), len(body)), body, len(properties).to_bytes(2), properties
     return b"".join(parts)
