@@ -1,6 +1,7 @@
 """For each sink: a broker, the sink's spec, and a bare loop's `send(messages)` with its client.
 
 A bare loop sends the same headers and body as the sink does, and waits for the same confirmation.
+Where the sink overlaps its sends, the loop is given as many lanes.
 """
 
 import asyncio
@@ -25,6 +26,8 @@ from tests.support.kafka_mock import MockCluster
 from tests.support.nats_server import NatsServer
 from tests.support.rabbitmq_server import RabbitMqServer
 
+OVERLAP = 3
+
 _APPEND = """
 for i = 1, #ARGV, 5 do
   redis.call('XADD', KEYS[1], '*', 'id', ARGV[i], 'delivery', ARGV[i + 1], 'dueAt', ARGV[i + 2],
@@ -43,7 +46,7 @@ async def redis_stream(_):
                 rows = [(m.id, m.delivery, m.due_at, m.attempt, m.body) for m in messages]
                 await append(["orders"], [field for row in rows for field in row])
 
-            yield {"redisStream": {"url": broker.url, "stream": "orders"}}, send
+            yield {"redisStream": {"url": broker.url, "stream": "orders"}}, send, OVERLAP
 
 
 @asynccontextmanager
@@ -61,10 +64,12 @@ async def kafka(_):
 
             for m in messages:
                 producer.produce("orders", m.body, m.id, headers=m.all_headers(), callback=report)
-            producer.flush(30)
+            while len(errors) < len(messages):
+                producer.poll(0)
+                await asyncio.sleep(0)
             assert errors == [None] * len(messages)
 
-        yield {"kafka": {"brokers": list(cluster.addresses), "topic": "orders"}}, send
+        yield {"kafka": {"brokers": list(cluster.addresses), "topic": "orders"}}, send, OVERLAP
         producer.close()
 
 
@@ -122,7 +127,7 @@ async def rocketmq(_):
         async def send(messages):
             assert set(await sink.send(messages)) == {DELIVERED}
 
-        yield spec, send
+        yield spec, send, OVERLAP
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ from delayqueue import times
 from tests.support.redis_server import RedisServer
 from tests.support.run import Run, queue_manifest
 
-RUNS = 3
+RUNS = 5
 SCALE = 1
 PEERS = True
 ROOT = Path(__file__).parents[1]

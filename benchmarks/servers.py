@@ -9,7 +9,7 @@ import uvloop
 from aiohttp import web
 
 from benchmarks.rig import serving
-from tests.sinks.rocketmq.stand_in import StandIn
+from tests.sinks.rocketmq.stand_in import Answer, StandIn
 from tests.support.processes import free_port
 
 
@@ -35,9 +35,15 @@ async def http(port, seconds=0):
     await web.TCPSite(runner, "127.0.0.1", port).start()
 
 
+class Forgetful(StandIn):
+    def _store(self, fields, body):
+        """Unpacking each message in Python would make the stand-in the slowest part."""
+        return Answer(0)
+
+
 async def rocketmq(port):
-    broker = StandIn()
-    broker.port, broker.requests, broker.stored = port, deque(maxlen=0), deque(maxlen=0)
+    broker = Forgetful()
+    broker.port, broker.requests = port, deque(maxlen=0)
     await broker.start()
 
 

@@ -1,5 +1,6 @@
 """Each sink through a real `delayqueue run`, beside a bare loop of its own client."""
 
+import asyncio
 import itertools
 import time
 from functools import partial
@@ -15,19 +16,26 @@ from delayqueue.sinks.base import Message
 
 SECONDS = 2 * SCALE  # of each run
 BATCH = 500
+ROUND = 12  # batches that are made ahead
 
 _numbers = itertools.count()
 
 
-async def bare_rate(send):
+async def bare_rate(send, at_once=1):
     """Only the sending is timed."""
     due, body, sent, seconds = times.show(now()), BODY.encode(), 0, 0
+
+    async def lane(batches):
+        for batch in batches:
+            await send(batch)
+
     while seconds < SECONDS:
-        numbers = itertools.islice(_numbers, BATCH)
-        batch = [Message(item_id(n), f"{n:028x}", due, 1, body) for n in numbers]
+        numbers = itertools.islice(_numbers, BATCH * ROUND)
+        messages = [Message(item_id(n), f"{n:028x}", due, 1, body) for n in numbers]
+        batches = (messages[n : n + BATCH] for n in range(0, len(messages), BATCH))
         started = time.perf_counter()
-        await send(batch)
-        sent, seconds = sent + BATCH, seconds + time.perf_counter() - started
+        await asyncio.gather(*(lane(batches) for _ in range(at_once)))
+        sent, seconds = sent + len(messages), seconds + time.perf_counter() - started
     return sent / seconds
 
 
@@ -35,13 +43,13 @@ async def compare(broker, peak):
     """Our rates, the bare loop's, and the burst's where that could be the lower."""
     with fresh_redis() as redis:
         async with (
-            broker(redis.directory / "broker") as (sink, send),
+            broker(redis.directory / "broker") as (sink, *loop),
             OursToSink(redis, sink=sink) as queue,
             queue.working(warm_up=BATCH),
         ):
-            bare = await bare_rate(send)
+            bare = await bare_rate(*loop)
             count = max(int(min(bare, peak) * SECONDS), BATCH)
-            trials = {"ours": partial(queue.drain_rate, count), "bare": partial(bare_rate, send)}
+            trials = {"ours": partial(queue.drain_rate, count), "bare": partial(bare_rate, *loop)}
             if bare > peak / 2:
                 trials["burst"] = partial(burst.drain_rate, Ours)
             return (await interleaved(trials)).values()
