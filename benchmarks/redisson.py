@@ -4,13 +4,14 @@ import asyncio
 import random
 import statistics
 import time
+from functools import partial
 
-from benchmarks.figures import Figure, percentile
+from benchmarks.figures import Figure, percentile, ratios
 from benchmarks.rig import (
     BODY,
-    RUNS,
     arrivals,
     fresh_redis,
+    interleaved,
     lateness_of,
     queue_on,
     scaled,
@@ -64,7 +65,7 @@ def seconds_for_each_lrem(left):
         return (time.monotonic() - started) / moved
 
 
-def drain_by_lrem():
+async def drain_by_lrem():
     """Seconds for the whole, extrapolated from the middle of each fifth: it would take minutes."""
     lefts = [PENDING * tenths // 10 for tenths in (9, 7, 5, 3, 1)]
     return PENDING * statistics.mean(map(seconds_for_each_lrem, lefts))
@@ -86,20 +87,18 @@ async def steady(count=STEADY):
 
 
 async def measure():
-    seconds, slowest = zip(*[await drain() for _ in range(RUNS)], strict=True)
-    mixed_seconds, mixed_slowest = zip(
-        *[await drain(behind=NOT_DUE) for _ in range(RUNS)], strict=True
-    )
-    p99s = [await steady() for _ in range(RUNS)]
-    baseline = drain_by_lrem()
+    trials = [drain, drain_by_lrem, partial(drain, behind=NOT_DUE), steady]
+    plain, baseline, mixed, p99s = (await interleaved(dict(enumerate(trials)))).values()
+    seconds, slowest = zip(*plain, strict=True)
+    mixed_seconds, mixed_slowest = zip(*mixed, strict=True)
     return [
         Figure(
             f"{PENDING:,} in random due order: one `LREM` each, no sink (extrapolated)",
-            [baseline],
+            baseline,
             "s",
         ),
         Figure("The same, delivered by us", seconds, "s"),
-        Figure("Speed-up", [baseline / each for each in seconds], "times", at_least=20),
+        Figure("Speed-up", ratios(baseline, seconds), "times", at_least=20),
         Figure("Slowest script", slowest, "ms", at_most=10),
         Figure(f"The same, mixed with {NOT_DUE:,} that are not due", mixed_seconds, "s"),
         Figure("Slowest script then", mixed_slowest, "ms"),
