@@ -74,7 +74,8 @@ def test_a_deleted_token_is_replaced(queue, namespace):
     before = queue.token()
     namespace.kubectl("delete", "secret", NAME)
     # Else the kubelet takes a minute or more to see that the Secret has gone.
-    namespace.kubectl("annotate", "pods", "--all", "--overwrite", "hurry=token")
+    running = [pod["metadata"]["name"] for pod in queue.pods()]  # an ended one may go meanwhile
+    namespace.kubectl("annotate", "pods", *running, "--overwrite", "hurry=token")
     assert queue.token() != before
     until(lambda: queue.request("GET", "")[0] == 200)
 
