@@ -52,26 +52,27 @@ class HttpSink(Sink):
         self.concurrency = spec.concurrency
 
     async def send(self, messages: Sequence[Message]) -> Sequence[Outcome]:
-        try:
-            self._credentials.refresh()
-        except SecretMissing as error:
-            return [Unavailable(str(error))] * len(messages)
+        if trouble := self._read_secrets():
+            return [trouble] * len(messages)
         outcomes = []
-        for message in messages:
+        for message in messages:  # an async comprehension costs a coroutine for each request
             outcomes.append(await self._post(message))
         return outcomes
 
     async def check(self) -> Unavailable | None:
-        try:
-            self._credentials.refresh()
-        except SecretMissing as error:
-            return Unavailable(str(error))
-        return None
+        return self._read_secrets()
 
     async def close(self) -> None:
         if self._session:
             session, self._session = self._session, None
             await session.close()
+
+    def _read_secrets(self) -> Unavailable | None:
+        try:
+            self._credentials.refresh()
+        except SecretMissing as error:
+            return Unavailable(str(error))
+        return None
 
     async def _post(self, message: Message) -> Outcome:
         self._session = self._session or _new_session(self._spec.content_type)
