@@ -44,11 +44,8 @@ class Ops:
         """With `step` or `steps`, each report has a forecast."""
         step_ms = steps = 0
         if request.query:
-            try:
-                horizon = read_query(request, schema.Horizon)
-                step_ms, steps = read_step(horizon.step), horizon.steps
-            except Problem as problem:
-                return problem.response()
+            horizon = read_query(request, schema.Horizon)
+            step_ms, steps = read_step(horizon.step), horizon.steps
         reports = await asyncio.gather(
             *(worker.report(step_ms=step_ms, steps=steps) for worker in self._workers)
         )
