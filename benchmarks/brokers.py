@@ -20,13 +20,14 @@ from benchmarks.servers import server
 from delayqueue.secrets import Secrets
 from delayqueue.sinks import build_sink
 from delayqueue.sinks.base import DELIVERED
+from delayqueue.sinks.kafka.sink import KafkaSink
+from delayqueue.sinks.redis_stream.sink import RedisStreamSink
+from delayqueue.sinks.rocketmq.sink import OVERLAP
 from delayqueue.spec.sinks import SinkSpec
 from tests.sinks.rocketmq import real
 from tests.support.kafka_mock import MockCluster
 from tests.support.nats_server import NatsServer
 from tests.support.rabbitmq_server import RabbitMqServer
-
-OVERLAP = 3
 
 _APPEND = """
 for i = 1, #ARGV, 5 do
@@ -46,7 +47,8 @@ async def redis_stream(_):
                 rows = [(m.id, m.delivery, m.due_at, m.attempt, m.body) for m in messages]
                 await append(["orders"], [field for row in rows for field in row])
 
-            yield {"redisStream": {"url": broker.url, "stream": "orders"}}, send, OVERLAP
+            at_once = RedisStreamSink.concurrency
+            yield {"redisStream": {"url": broker.url, "stream": "orders"}}, send, at_once
 
 
 @asynccontextmanager
@@ -69,7 +71,8 @@ async def kafka(_):
                 await asyncio.sleep(0)
             assert errors == [None] * len(messages)
 
-        yield {"kafka": {"brokers": list(cluster.addresses), "topic": "orders"}}, send, OVERLAP
+        at_once = KafkaSink.concurrency
+        yield {"kafka": {"brokers": list(cluster.addresses), "topic": "orders"}}, send, at_once
         producer.close()
 
 
