@@ -21,6 +21,9 @@ class Capacity:
     surprise: float = 0.0  # items a second that lately fell due without being in the forecast
     last: Sample | None = None
 
+    def pod_rate(self, policy: Policy) -> float:
+        return self.rate or policy.assumed_rate
+
 
 def learn(known: Capacity, policy: Policy, now: Sample) -> Capacity:
     if known.ceiling and now.at > known.ceiling_until:
@@ -47,7 +50,7 @@ def learn(known: Capacity, policy: Policy, now: Sample) -> Capacity:
     limited = policy.rate_limit and throughput >= 0.9 * policy.rate_limit
     if limited or min(before.lateness, now.lateness) < BEHIND or not now.due:
         # With time to spare, they can do at least this much.
-        return replace(known, rate=each) if each > (known.rate or policy.assumed_rate) else known
+        return replace(known, rate=each) if each > known.pod_rate(policy) else known
     if known.rate and 0 < known.measured_on < now.pods:
         hoped = known.rate * (now.pods - known.measured_on)
         if throughput - known.rate * known.measured_on < hoped / 3:

@@ -42,7 +42,7 @@ def decide(
         )
 
     capacity = learn(memory.capacity, policy, sample)
-    rate = (capacity.rate or policy.assumed_rate) * HEADROOM
+    rate = capacity.pod_rate(policy) * HEADROOM
     load = Load(due=sample.due, coming=sample.coming, step=policy.step, flow=capacity.surprise)
     most = _most_useful(policy, capacity, rate)
     notice = 2 * start_time + MARGIN
@@ -103,7 +103,7 @@ def _scale_down(memory: Memory, replicas: int, needed: int, *, now: float) -> tu
 
 
 def _warning(policy: Policy, capacity: Capacity, load: Load) -> str:
-    each = capacity.rate or policy.assumed_rate
+    each = capacity.pod_rate(policy)
     limits = {
         f"maxReplicas, {policy.max_replicas}, at {_pod_rate(policy, capacity)}": each
         * policy.max_replicas
@@ -125,7 +125,7 @@ def _warning(policy: Policy, capacity: Capacity, load: Load) -> str:
 
 def _pod_rate(policy: Policy, capacity: Capacity) -> str:
     source = "a measured" if capacity.rate else "an assumed"
-    return f"{source} {coarse(capacity.rate or policy.assumed_rate):,g} a second for each pod"
+    return f"{source} {coarse(capacity.pod_rate(policy)):,g} a second for each pod"
 
 
 def coarse(number: float) -> float:
