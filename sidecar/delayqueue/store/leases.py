@@ -190,10 +190,13 @@ async def _complete(shard: Shard, lease: Lease, items: Sequence[Item]) -> bool:
     """Acknowledges a batch at once, if all of it was delivered and nothing has split it."""
     if len(items) < max(BATCH_FROM, lease.size):
         return False
-    if [item for item in items if item.extras.repeat or item.alias]:
+    if [item for item in items if item.alias]:
         return False
     filing = "" if not shard.history.keep_ms else "now" if shard.history.dedupe_room else "later"
-    return bool(await shard.run("complete", lease.token, filing, lease.summaries))
+    has_runs = [item for item in items if item.extras.repeat]
+    next_runs = map(_next_record, lease.items) if has_runs else ()  # in the batch's order
+    args = lease.token, filing, lease.summaries, *next_runs
+    return bool(await shard.run("complete", *shard.wake, *args))
 
 
 async def release(shard: Shard, releases: Sequence[Release]) -> None:

@@ -1,25 +1,38 @@
 -- uses: remove
--- Ends the leased items whose rows start at `rows`. Each row has, at `offset`, the record of its
--- series' next run or ''. That run takes the item's place in the same step, so a series cannot stop.
-local function finish(names, rows, offset)
-  redis.call('ZREM', KEYS.leases, unpack(names))
-  local ended, going_on, records, members, soonest = {}, {}, {}, {}, math.huge
-  for i, name in ipairs(names) do
-    local next_run = ARGV[rows[i] + offset]
-    if next_run == '' or name:find('\255', 1, true) then -- under an alias, it was replaced
+-- Ends items whose lease has just been removed. `next_runs` has, for each, the record of its series'
+-- next run or ''. That run takes the item's place in the same step, so a series cannot stop.
+local function finish(names, next_runs)
+  local ended, records, members, size = {}, {}, {}, 0
+  local soonest, last_due, score = math.huge
+  for i = 1, #names do
+    local name, run = names[i], next_runs[i]
+    if run == '' then
       ended[#ended + 1] = name
     else
-      local n, due = #going_on + 1, due_of(next_run)
-      going_on[n], soonest = name, math.min(soonest, due)
-      records[2 * n - 1], records[2 * n] = name, next_run
-      members[2 * n - 1], members[2 * n] = digits(due), name
+      local due = due_of(run)
+      if due ~= last_due then -- in a burst, most share one
+        soonest, last_due, score = math.min(soonest, due), due, digits(due)
+      end
+      records[size + 1], members[size + 1] = name, score
+      size = size + 2
+      records[size], members[size] = run, name
     end
   end
   if #ended > 0 then remove_items(ended) end
-  if #going_on == 0 then return end
+  if size == 0 then return end
   local wake = watch_head(ARGV[1], ARGV[2])
   redis.call('HSET', KEYS.items, unpack(records))
   redis.call('ZADD', KEYS.due, unpack(members))
-  if redis.call('EXISTS', KEYS.held) == 1 then redis.call('ZREM', KEYS.held, unpack(going_on)) end
+  if redis.call('EXISTS', KEYS.held) == 1 then redis.call('ZREM', KEYS.held, unpack(names)) end
   wake(soonest)
+end
+
+-- The same for the items of KEYS.leases whose rows start at `rows`, with the next run at `offset`.
+local function finish_rows(names, rows, offset)
+  redis.call('ZREM', KEYS.leases, unpack(names))
+  local next_runs = {}
+  for i, name in ipairs(names) do
+    next_runs[i] = name:find('\255', 1, true) and '' or ARGV[rows[i] + offset] -- an alias was replaced
+  end
+  finish(names, next_runs)
 end
