@@ -52,6 +52,9 @@ class Ours(Pods):
         self.store = new_store(redis.spec, name="orders", namespace="default")
         self.store._upkeep.packer.nudge = lambda: None  # background work is left to the pods
 
+    def extras_of(self, id_):
+        return self.extras
+
     async def put(self, load):
         started = time.monotonic()
         await self._put_all((id_, When(due, relative=False)) for id_, due in load)
@@ -68,7 +71,9 @@ class Ours(Pods):
         async def loader():
             while batch := list(itertools.islice(rows, 500)):
                 drafts = [
-                    Draft(Item(id_, _BODY, Form.TEXT, random.randbytes(8), self.extras), when)
+                    Draft(
+                        Item(id_, _BODY, Form.TEXT, random.randbytes(8), self.extras_of(id_)), when
+                    )
                     for id_, when in batch
                 ]
                 assert all(each.created for each in await self.store.put(drafts))

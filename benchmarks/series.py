@@ -1,9 +1,12 @@
 """What repeats and tags cost: a burst of series, catching up, and cancelling by tag."""
 
+import random
 import statistics
 import time
 from contextlib import AsyncExitStack
 from functools import partial
+
+from msgspec.structs import replace
 
 from benchmarks.burst import drain_rate
 from benchmarks.contender import DAY
@@ -25,6 +28,16 @@ class Renewals(Ours):
 
     extras = Extras(repeat=Repeat(every="P1M", time_zone="Europe/Paris"))
     _pace = None
+
+
+class TaggedRenewals(Ours):
+    """No two are alike, as each has its own tag and its own end."""
+
+    _pace = None
+
+    def extras_of(self, id_):
+        until = now() + 400 * DAY + random.randrange(DAY)
+        return Extras(repeat=replace(Renewals.extras.repeat, until=until), tags=(f"user:{id_}",))
 
 
 async def catching_up():
@@ -73,13 +86,14 @@ async def large_tag(queue, tags_each):
 
 
 async def measure_repeats():
-    trials = {kind: partial(drain_rate, kind) for kind in (Ours, Renewals)}
+    trials = {kind: partial(drain_rate, kind) for kind in (Ours, Renewals, TaggedRenewals)}
     runs = await interleaved(trials | {"catching up": catching_up})
-    count = scaled(Ours.burst)
+    count, tagged = scaled(Ours.burst), ratios(runs[TaggedRenewals], runs[Ours])
     return [
         Figure(f"Drain rate, {count:,} plain items", runs[Ours], "items/s"),
         Figure(f"Drain rate, {count:,} monthly series", runs[Renewals], "items/s"),
         Figure("Series against plain", ratios(runs[Renewals], runs[Ours]), "times", at_least=0.5),
+        Figure("The same, each with its own tag and end", tagged, "times", at_least=0.5),
         Figure(f"One series catching up {MISSED:,} runs", runs["catching up"], "runs/s"),
     ]
 

@@ -3,7 +3,6 @@
 Each time comes from the last run's own, never from when that was sent, so a series cannot drift.
 """
 
-from functools import lru_cache
 from hashlib import blake2b
 
 import msgspec
@@ -59,7 +58,7 @@ def next_run(item: Item) -> Item | None:
     """The run after this one. A run that was put back by a reschedule skips those in between."""
     repeat = _repeat_of(item)
     try:
-        due = _time_after(repeat, max(item.due, repeat.run_at))
+        due = rule_for(repeat).next_after(max(item.due, repeat.run_at), repeat.start)
     except RuleError:  # such a run is sent only once an edit has taken the series over
         return None
     return _run(item, due, done=repeat.done + 1)
@@ -121,11 +120,6 @@ def _content(item: Item) -> tuple[object, ...]:
     ends = repeat.until, repeat.count, repeat.latest_only
     chosen = extras.key, extras.expire_after, extras.tags, extras.content_type
     return item.content(), sorted(headers), chosen, ends
-
-
-@lru_cache(maxsize=1024)  # series that fall due together mostly ask the same
-def _time_after(repeat: Repeat, after: int) -> int | None:
-    return rule_for(repeat).next_after(after, repeat.start)
 
 
 def _run(item: Item, due: int | None, *, done: int) -> Item | None:

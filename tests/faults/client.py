@@ -79,6 +79,13 @@ class Client:
         await self._send(Request(call, f"/items/{item_id}", fields, key), retry=True)
         return call
 
+    async def declare_many(self, ids, story, tag):
+        call, fields = _timed("schedule", 1, at=story.start)
+        fields |= {"repeat": {"every": f"{story.every}ms"}, "tags": [tag]}
+        batch = {"items": [{"id": each, "body": body_of(each, 1), **fields} for each in ids]}
+        await self._send(Request(call, "/batch", batch, ids[0]), retry=True)
+        return call
+
     async def end(self, item_id):
         """Cancels a series."""
         call = Call("cancel", 2, now())

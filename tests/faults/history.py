@@ -88,7 +88,7 @@ class Fault(NamedTuple):
 
 @dataclass
 class Series:
-    """What was asked of one series. Its body is version 1, and then version 2."""
+    """What was asked of one series. Its body is version 1, and after an edit version 2."""
 
     start: int
     every: int

@@ -62,12 +62,13 @@ class Rig:
     async def until(self, check):
         return await eventually(check, timeout=GIVE_UP_AFTER)
 
-    async def arrived(self, ids):
-        waiting = list(ids)
+    async def arrived(self, ids, *, due=0):
+        """`due` names the run of a series to wait for."""
+        waiting, arrivals = list(ids), self.history.arrivals
 
         async def all_are_in():
             await self.sink.collect()
-            while waiting and any(a.confirmed for a in self.history.arrivals[waiting[-1]]):
+            while waiting and any(a.confirmed and a.due >= due for a in arrivals[waiting[-1]]):
                 waiting.pop()
             return not waiting
 

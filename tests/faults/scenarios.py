@@ -99,4 +99,5 @@ SCENARIOS = {
     "bursts": Scenario(
         faults=[bursts.one_millisecond, bursts.leases_ending_together, bursts.large_bodies], pods=1
     ),
+    "series": Scenario(faults=[bursts.series_together], pods=2),
 }

@@ -54,7 +54,9 @@ def runs_of(arrivals):
 def judge(story, arrivals, *, is_left):
     """Yields each demand that the series breaks."""
     runs, edit = runs_of(arrivals), story.edit
-    if [call.status for call in story.declarations].count(201) != 1 or edit.status != 200:
+    if [call.status for call in story.declarations].count(201) != 1 or (
+        edit and edit.status != 200
+    ):
         yield REDECLARED
     if any(
         e.at < e.due or e.due < story.start or (e.due - story.start) % story.every for e in arrivals
@@ -71,8 +73,8 @@ def judge(story, arrivals, *, is_left):
     if any(runs[later][0].at < (ended[due] or 0) for due, later in pairwise(runs)):
         yield OVERLAPPED
     for each in arrivals:
-        is_old = each.version == 1 and each.due <= edit.ended
-        if not (is_old or (each.version == 2 and each.at >= edit.started)):
+        is_old = each.version == 1 and (not edit or each.due <= edit.ended)
+        if not (is_old or (edit and each.version == 2 and each.at >= edit.started)):
             yield UNEDITED
     if is_left or story.cancel.status == 404 or any(due > story.cancel.ended for due in runs):
         yield UNENDED

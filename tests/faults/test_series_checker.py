@@ -53,6 +53,8 @@ def broken(**parts):
         ([FIRST, SECOND, run(3000)], {}, [series.UNEDITED]),
         ([FIRST, run(2000, version=2), THIRD], {}, [series.UNEDITED]),
         ([*RUNS, run(4000, version=2), run(5000, version=2)], {}, [series.UNENDED]),
+        ([FIRST, SECOND, run(3000)], {"edit": None}, []),
+        (RUNS, {"edit": None}, [series.UNEDITED]),
         (RUNS, {"cancel": call("cancel", 404, 4001)}, [series.UNENDED]),
         (RUNS, {"declarations": [CREATED, CREATED]}, [series.REDECLARED]),
         (RUNS, {"edit": call("replace", 201, 2500)}, [series.REDECLARED]),

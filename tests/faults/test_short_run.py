@@ -3,7 +3,7 @@
 import pytest
 
 from tests.faults import backends, checker, recorders
-from tests.faults.inject import failover, pods, server, sink
+from tests.faults.inject import bursts, failover, pods, server, sink
 from tests.faults.rig import GIVE_UP_AFTER, Scenario, play
 
 pytestmark = pytest.mark.timeout(3 * GIVE_UP_AFTER)
@@ -16,9 +16,9 @@ SAFEGUARDS = {
 }
 
 
-async def verdict_of(directory, *, without="", **scenario):
+async def verdict_of(directory, *, without="", scale=1, **scenario):
     scenario = Scenario(backend=backends.behind_a_proxy, pods=2, **scenario)
-    rig = await play(scenario, directory, seed=1, without=without)
+    rig = await play(scenario, directory, seed=1, scale=scale, without=without)
     # A busy machine can stall a pod at any time, so how soon and how near are for the long run.
     return checker.check(rig.history, resume=GIVE_UP_AFTER * 1000, around=GIVE_UP_AFTER * 1000)
 
@@ -56,6 +56,13 @@ async def test_every_promise_holds_through_kills_in_packing(tmp_path):
 
     assert not verdict.violations
     assert verdict.counts["accepted"] >= 500
+
+
+async def test_series_that_are_settled_in_batches_neither_stop_nor_double(tmp_path):
+    verdict = await verdict_of(tmp_path, faults=[bursts.series_together], scale=0.05)
+
+    assert not verdict.violations
+    assert (verdict.counts["series"], verdict.counts["runs"]) == (1000, 3000)
 
 
 async def test_bad_answers_bring_few_sends(tmp_path):

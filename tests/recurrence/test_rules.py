@@ -85,6 +85,14 @@ def test_an_interval_gives_the_same_runs_from_wherever_it_is_asked(every):
             assert interval.next_after(time, start) == runs[n + 1]
 
 
+def test_an_answer_does_not_depend_on_what_was_asked_before():
+    random, hourly = Random(4), rule("0 * * * *")
+    for _ in range(500):
+        now = NOW + random.randrange(-3, 3) * 3_600_000 + random.choice([-1, 0, 1, 1_800_000])
+        last = now - now % 3_600_000
+        assert (hourly.last_until(now, 0), hourly.next_after(now, 0)) == (last, last + 3_600_000)
+
+
 def test_the_last_run_of_any_expression_is_the_one_before_the_next():
     random = Random(3)
     for _ in range(300):

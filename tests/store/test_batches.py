@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from delayqueue.item import Selection
+from delayqueue.item import Repeat, Selection
 from delayqueue.store import Wanted
 from delayqueue.store.scripts import BATCH_FROM
 from tests.support import stores
@@ -104,3 +104,41 @@ async def test_no_script_has_to_split_more_than_a_few(store):
 
     assert await batches(store) == 16
     assert (await stores.count(store)).in_flight == 20 * BATCH_FROM
+
+
+async def test_each_series_in_a_batch_goes_on_to_its_own_next_run(store):
+    start = (await stores.count(store)).now - 1000
+    hours = {f"series-{n}": n % 3 + 1 for n in range(30)}
+    repeats = {name: Repeat(every=f"{count}h") for name, count in hours.items()}
+    repeats["last"] = Repeat(every="1h", count=1)
+    await store.put(
+        [
+            draft(name, stores.at(start), name.encode(), repeat=each)
+            for name, each in repeats.items()
+        ]
+    )
+    lease = await claim_batch(store)
+
+    for _ in range(2):  # as after a lost reply; and sends may end in any order
+        await store.acknowledge([(lease, lease.items[::-1])])
+
+    assert await command(store, "waits", "ZCARD", "unfiled") == 1, "it was split"
+    left = {e.item.id: (e.item.body.decode(), e.item.due) for e in await list_all(store)}
+    del left["waits"]
+    assert left == {name: (name, start + count * 3_600_000) for name, count in hours.items()}
+    assert await command(store, "waits", "ZCARD", "tagged") == len(hours)
+    assert (await store.past("last")).ending.due == start
+
+
+@pytest.mark.parametrize("change", ["edit", "cancel"])
+async def test_a_series_that_changes_during_its_batch_is_not_brought_back_as_it_was(store, change):
+    start, hourly = stores.at((await stores.count(store)).now - 1000), Repeat(every="1h")
+    await store.put([draft(name, start, b"old", repeat=hourly) for name in ("changed", "other")])
+    lease, edit = await claim_batch(store), draft("changed", start, b"new", repeat=hourly)
+    await (store.replace(edit) if change == "edit" else store.cancel("changed"))
+
+    await acknowledge(store, lease)
+
+    left = {e.item.id: e.item.body for e in await list_all(store) if e.item.extras.repeat}
+    assert left == {"other": b"old"} | ({"changed": b"new"} if change == "edit" else {})
+    assert (await stores.count(store)).in_flight == 0

@@ -135,7 +135,8 @@ class Consumer:
     def _sendable(self, lease: Lease) -> list[Item]:
         now = lease.redis_now()
         sendable = []
-        checks_all = self._expire_after or self._burials.has_waiting()
+        has_letters = self._burials.has_waiting()
+        checks_all = self._expire_after or has_letters
         for item in lease.items:
             extras = item.extras
             if not (extras.repeat or extras.codec or extras.expire_after or checks_all):
@@ -146,7 +147,7 @@ class Consumer:
             if extras.repeat and not item.alias and (fault := fault_in(extras.repeat)):
                 held = replace(item, last_error=fault)
                 self._settlers.of(lease.shard).release(Release(lease, held, UNREADABLE_RULE_WAIT))
-            elif letter := self._burials.letter_for(item):
+            elif has_letters and (letter := self._burials.letter_for(item)):
                 self._bury(lease, letter)
             elif extras.repeat and (latest := latest_run(item, now)):
                 # It keeps its place in line, or behind a backlog it would be passed over for ever.

@@ -74,7 +74,7 @@ class Settler:
         """Returns after `close`, once every lease is settled."""
         while self._leases or not self._closing:
             await self.alarm.sleep(RETRY_AFTER if self.error else self._until_renewal())
-            await asyncio.sleep(0 if self._has_only_a_run() else LINGER)
+            await asyncio.sleep(LINGER if self._should_linger() else 0)
             try:
                 await self._renew()
                 count, size = self._waiting, self._waiting_bytes
@@ -92,11 +92,12 @@ class Settler:
                 self.error = None
                 self._on_progress()
 
-    def _has_only_a_run(self) -> bool:
-        """A series' next run waits for this write, and there is nothing to share the call with."""
-        return len(self._leases) <= 1 and all(
+    def _should_linger(self) -> bool:
+        """Not if the call is full already, or if all that waits for it is a series' next run."""
+        has_only_a_run = len(self._leases) <= 1 and all(
             len(lease.items) == 1 and lease.items[0].extras.repeat for lease in self._leases
         )
+        return self._waiting < MAX_ITEMS and not has_only_a_run
 
     def _decided(self, count: int, size: int) -> None:
         self._waiting += count

@@ -22,11 +22,12 @@ class Cron(Rule):
 
     pattern: Pattern
     both_hours: bool  # it runs again in the hour that comes twice
-    # The last answer, since items that fall due together ask the same question.
-    _lull: _Lull = field(default_factory=_Lull, compare=False, repr=False)
+    # The last answer of each method, since items that fall due together ask the same question.
+    _ahead: _Lull = field(default_factory=_Lull, compare=False, repr=False)
+    _behind: _Lull = field(default_factory=_Lull, compare=False, repr=False)
 
     def next_after(self, after: int, start: int) -> int | None:
-        second, lull = after // 1000, self._lull
+        second, lull = after // 1000, self._ahead
         if not lull.since <= second < lull.run:
             lull.since, lull.run = second, self._next(second)
         return lull.run * 1000 if lull.run < _NEVER else None
@@ -34,6 +35,8 @@ class Cron(Rule):
     def last_until(self, now: int, start: int) -> int | None:
         """Looks ever further back for any run, then halves the time between it and `now`."""
         end, reach = min(now // 1000, _NEVER - 1), 1
+        if self._behind.since <= end < self._behind.run:
+            return self._behind.since * 1000
         while (run := self._next(max(end - reach, EARLIEST // 1000))) > end:
             if end - reach <= EARLIEST // 1000:
                 return None
@@ -42,6 +45,7 @@ class Cron(Rule):
             middle = (following + end) // 2
             later = self._next(middle)
             run, end = (later, end) if later <= end else (following, middle)
+        self._behind.since, self._behind.run = run, following
         return run * 1000
 
     def _next(self, instant: int) -> int:

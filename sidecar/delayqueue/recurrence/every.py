@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 from delayqueue.recurrence.days import month_length
 from delayqueue.recurrence.rule import LATEST, Rule, RuleError
@@ -43,32 +44,36 @@ class Calendar(Rule):
     days: int
 
     def next_after(self, after: int, start: int) -> int | None:
-        run = start if after < start else self._around(after, start)[1]
+        if after < start:
+            return start if start < LATEST else None
+        _, run = _around(after, start, self.zone, self.months, self.days)
         return run if run < LATEST else None
 
     def last_until(self, now: int, start: int) -> int | None:
-        return None if now < start else self._around(now, start)[0]
+        return None if now < start else _around(now, start, self.zone, self.months, self.days)[0]
 
-    def _around(self, time: int, start: int) -> tuple[int, int]:
-        """The last run at or before `time`, and the first after it."""
-        first_day, clock = divmod(self.zone.wall(start // 1000), DAY)
-        first = date.fromordinal(EPOCH_ORDINAL + first_day)
 
-        def run(steps: int) -> int:
-            if steps == 0:
-                return start  # which may be the second of two equal local times
-            years, month = divmod(first.month - 1 + steps * self.months, 12)
-            year, month = first.year + years, month + 1
-            day = date(year, month, min(first.day, month_length(year, month))).toordinal()
-            wall = (day - EPOCH_ORDINAL + steps * self.days) * DAY + clock
-            return self.zone.instant(wall) * 1000 + start % 1000
+@lru_cache(maxsize=4096)  # series that fall due together mostly ask the same
+def _around(time: int, start: int, zone: Zone, months: int, days: int) -> tuple[int, int]:
+    """A calendar step's last run at or before `time`, and its first after it."""
+    first_day, clock = divmod(zone.wall(start // 1000), DAY)
+    first = date.fromordinal(EPOCH_ORDINAL + first_day)
 
-        steps = round((time - start) / (self.months * _MEAN_MONTH_MS + self.days * _DAY_MS))
-        while (last := run(steps)) > time:
-            steps -= 1
-        while (following := run(steps + 1)) <= time:
-            steps, last = steps + 1, following
-        return last, following
+    def run(steps: int) -> int:
+        if steps == 0:
+            return start  # which may be the second of two equal local times
+        years, month = divmod(first.month - 1 + steps * months, 12)
+        year, month = first.year + years, month + 1
+        day = date(year, month, min(first.day, month_length(year, month))).toordinal()
+        wall = (day - EPOCH_ORDINAL + steps * days) * DAY + clock
+        return zone.instant(wall) * 1000 + start % 1000
+
+    steps = round((time - start) / (months * _MEAN_MONTH_MS + days * _DAY_MS))
+    while (last := run(steps)) > time:
+        steps -= 1
+    while (following := run(steps + 1)) <= time:
+        steps, last = steps + 1, following
+    return last, following
 
 
 def read_every(text: str, zone: Zone) -> Rule:

@@ -25,12 +25,12 @@ class Change(NamedTuple):
     after: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Zone:
-    """Turns instants into wall times and back."""
+    """Turns instants into wall times and back. `load` makes only one for each name."""
 
     name: str
-    info: tzinfo = field(compare=False, repr=False)
+    info: tzinfo = field(repr=False)
 
     def wall(self, instant: int) -> int:
         return instant + self._offset(datetime.fromtimestamp(instant, self.info))

@@ -195,8 +195,8 @@ async def _complete(shard: Shard, lease: Lease, items: Sequence[Item]) -> bool:
     filing = "" if not shard.history.keep_ms else "now" if shard.history.dedupe_room else "later"
     has_runs = [item for item in items if item.extras.repeat]
     next_runs = map(_next_record, lease.items) if has_runs else ()  # in the batch's order
-    args = lease.token, filing, lease.summaries, *next_runs
-    return bool(await shard.run("complete", *shard.wake, *args))
+    args = lease.token, filing, lease.summaries
+    return bool(await shard.run("complete", *shard.wake, *args, *next_runs))
 
 
 async def release(shard: Shard, releases: Sequence[Release]) -> None:

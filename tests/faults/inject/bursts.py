@@ -1,8 +1,12 @@
 """Much at one instant. Each is laid while the queue is suspended, so that all of it is there."""
 
+import asyncio
+from dataclasses import replace
+
 from delayqueue.spec import quantity
 from delayqueue_operator.resources.deployment import _QUEUE_SIZE
-from tests.faults.history import now
+from tests.faults.client import HOUR
+from tests.faults.history import Call, Series, now
 from tests.faults.rig import KEYS
 from tests.support import stores
 from tests.support.stores import shards_of
@@ -53,3 +57,27 @@ async def large_bodies(rig):
         f"{peak // MIB} MiB of its {POD_MEMORY // MIB:.0f} MiB."
     )
     assert peak < POD_MEMORY, rig.notes[-1]
+
+
+async def series_together(rig):
+    """Each has missed three runs. Both pods stop as they settle a batch, and one wakes too late."""
+    count, start = rig.scaled(20_000), now() - 2 * HOUR
+    ids, story = rig.client.new_ids("series", count), Series(start, HOUR, awaited=start + 2 * HOUR)
+    killed, frozen = rig.pods
+    async with rig.fault(f"{count:,} series due together"):
+        async with rig.suspended():
+            for first in range(0, count, 1000):
+                some = ids[first : first + 1000]
+                call = await rig.client.declare_many(some, story, tag=ids[0])
+                rig.history.series |= {each: replace(story, declarations=[call]) for each in some}
+            for pod in rig.pods:
+                pod.set_trap("acknowledge")
+        await rig.until(lambda: killed.caught_with() and frozen.caught_with())
+        await killed.kill()
+        await killed.start()
+        await asyncio.sleep(rig.lease + 0.3)
+        await frozen.thaw()
+    await rig.arrived(ids, due=story.awaited)
+    assert sum((await rig.client.cancel_tag(ids[0], ())).values()) == count
+    for each in ids:
+        rig.history.series[each].cancel = Call("cancel", 1, now(), status=200, ended=now())
