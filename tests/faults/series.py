@@ -54,9 +54,8 @@ def runs_of(arrivals):
 def judge(story, arrivals, *, is_left):
     """Yields each demand that the series breaks."""
     runs, edit = runs_of(arrivals), story.edit
-    if [call.status for call in story.declarations].count(201) != 1 or (
-        edit and edit.status != 200
-    ):
+    created = [call.status for call in story.declarations].count(201)
+    if created != 1 or (edit and edit.status != 200):
         yield REDECLARED
     if any(
         e.at < e.due or e.due < story.start or (e.due - story.start) % story.every for e in arrivals

@@ -6,41 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from delayqueue.delivery import consumer, settler
-from delayqueue.protocol import requests
 from delayqueue.store import record
-from delayqueue.store.packing import packer
-from delayqueue.store.scripts import PARKED
 from delayqueue.util import times
 from tests.support import stores
 from tests.support.api import item
 from tests.support.processes import eventually
-
-START = "2020-01-31T01:00:00.000Z"
-MONTHLY = {"every": "P1M", "timeZone": "Asia/Shanghai"}
-NIGHTLY = {"cron": "0 3 * * *", "timeZone": "Europe/Paris"}
-
-
-def series(repeat=MONTHLY, **fields):
-    return {"id": "a", "body": "renew", "repeat": repeat} | fields
-
-
-async def run_once(api, settle=stores.acknowledge):
-    """Sends whatever is due, and returns it."""
-    lease = await stores.claim(api.store, "a")
-    await settle(api.store, lease)
-    return lease.items
-
-
-async def exported(api):
-    lines, query = [], ""
-    while query is not None:
-        page = (await api("GET", f"/export{query}")).json
-        lines, query = lines + page["items"], page["cursor"] and f"?cursor={page['cursor']}"
-    return lines
-
-
-async def look(api):
-    return (await api("GET", "/items/a")).json
+from tests.support.series import MONTHLY, NIGHTLY, START, look, run_once, series
 
 
 async def test_each_run_has_its_nominal_time_and_its_own_delivery_until_the_count_ends(open_api):
@@ -176,22 +147,6 @@ async def test_catching_up_with_the_latest_sends_one_run(open_api):
     assert [each.due_at for each in api.sink.messages] == [until]
 
 
-async def test_an_export_carries_a_series_on_from_where_it_was(open_api):
-    old, new = await open_api(), await open_api()
-    await old("PUT", "/items/a", series(MONTHLY | {"count": 3}, at=START, tags=["t"]))
-    await run_once(old, stores.bury)
-    lines = await exported(old)
-    by_hand = [series(NIGHTLY, id="b"), series(NIGHTLY | {"until": START}, id="c")]
-
-    reply = await new("POST", "/import", {"run": "r", "first": 0, "items": lines + by_hand})
-
-    assert [each["status"] for each in reply.json["results"]] == [201, 201, 201, 200]
-    assert (await new("GET", "/items?tag=t")).json == (await old("GET", "/items?tag=t")).json
-    for _ in range(2):
-        assert await run_once(new) == await run_once(old)
-    assert await new.totals() == (1, 0, 0, 1)
-
-
 async def test_the_forecast_counts_every_coming_run(api):
     each = [series({"every": "10m"}, id=n, delay="5m") for n in range(600)]
     await api("POST", "/batch", {"items": each})
@@ -294,91 +249,6 @@ async def test_a_run_on_the_hour_is_forecast_in_the_hour_that_it_begins(api):
     found = await api.store.count(step_ms=43_200_000, steps=4, start=first)
 
     assert found.coming == [1, 0, 1, 0]
-
-
-async def follow(api, generation, **bodies):
-    drafts = [
-        requests.read_item(
-            b'{"body": "%s", "repeat": {"every": "1h"}}' % body.encode(), path_id=name
-        )
-        for name, body in bodies.items()
-    ]
-    await api.store.follow_schedules(drafts, created=1, generation=generation)
-    return {each.item.id: each.item.body.decode() for each in await stores.list_all(api.store)}
-
-
-async def test_declared_schedules_follow_the_newest_spec_alone(api):
-    assert await follow(api, 1, a="one", b="one") == {"a": "one", "b": "one"}
-    assert await follow(api, 2, a="two") == {"a": "two"}
-    assert await follow(api, 1, a="one", b="one") == {"a": "two"}
-    assert (await api("GET", "/history/b")).json["by"] == "spec.schedules"
-    assert await follow(api, 3) == {}
-    assert await follow(api, 2, a="two") == {}
-
-
-async def test_only_the_spec_changes_a_declared_schedule(api):
-    await follow(api, 1, a="one")
-    await api.put_in("scheduled", "other")
-
-    for method, body in ("DELETE", None), ("PUT", item()), ("PUT", series()):
-        assert (await api(method, "/items/a", body)).json["code"] == "Declared"
-    for dry_run in True, False:
-        reply = await api("POST", "/cancel", {"all": True, "dryRun": dry_run})
-        assert reply.json["cancelled"] == 1
-    assert (await look(api))["body"] == "one"
-
-
-async def test_a_declared_schedule_whose_record_was_damaged_is_declared_again(api):
-    await follow(api, 1, a="one")
-    await stores.command(api.store, "a", "HDEL", "items", "a")
-
-    assert await follow(api, 1, a="one") == {"a": "one"}
-
-
-async def test_an_edit_of_a_declared_delay_moves_the_start(api):
-    dues = []
-    for generation, delay in enumerate([b"1h", b"1h", b"5h"], 1):
-        draft = requests.read_item(
-            b'{"id": "a", "body": 1, "delay": "%s", "repeat": {"every": "1d"}}' % delay
-        )
-        await api.store.follow_schedules([draft], created=1, generation=generation)
-        dues.append(times.parse((await look(api))["dueAt"]))
-
-    assert dues[0] == dues[1] <= dues[2] - 4 * 3_600_000
-
-
-@pytest.mark.parametrize("order", [1, -1])
-async def test_an_edited_series_that_is_imported_still_waits_for_its_earlier_run(open_api, order):
-    old, new = await open_api(), await open_api()
-    await old("PUT", "/items/a", series(at=START))
-    await old("PUT", "/items/a", series(at=START, body="new"))
-    lines, query = [], ""
-    while query is not None:
-        page = (await old("GET", f"/export{query}")).json
-        lines, query = lines + page["items"], page["cursor"] and f"?cursor={page['cursor']}"
-
-    await new("POST", "/import", {"run": "r", "first": 0, "items": lines[::order]})
-
-    for body in b"renew", b"new":
-        assert [each.body for each in await run_once(new)] == [body]
-
-
-async def test_an_imported_series_that_was_packed_waits_for_its_earlier_run(open_api, monkeypatch):
-    monkeypatch.setattr(packer, "FEWEST_LOOSE", 1)
-    old, new = await open_api(), await open_api()
-    began = times.show(times.parse((await old("GET")).json["now"]) - 1000)
-    await old("PUT", "/items/a", series(at=began))
-    await old("PUT", "/items/a", series(at=began, body="new"))
-    edited, earlier = await exported(old)
-
-    await new("POST", "/import", {"run": "r", "first": 0, "items": [edited]})
-    await new.store.pack()
-    assert await stores.command(new.store, "a", "ZCARD", "pages") == 1
-    await new("POST", "/import", {"run": "r", "first": 1, "items": [earlier]})
-
-    assert await stores.command(new.store, "a", "ZSCORE", "due", "a") == b"%d" % PARKED
-    assert [each.body for each in await run_once(new)] == [b"renew"]
-    assert (await look(new))["dueAt"] == edited["dueAt"]
 
 
 async def test_a_series_that_a_plain_item_replaced_can_be_declared_again(api):
