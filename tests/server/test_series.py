@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from delayqueue.delivery import consumer, settler
 from delayqueue.store import record
+from delayqueue.store.packing import packer
 from delayqueue.util import times
 from tests.support import stores
 from tests.support.api import item
@@ -282,3 +283,31 @@ async def test_a_series_that_is_catching_up_does_not_wait_to_share_a_call(open_a
 
     await eventually(api.is_empty)
     assert len(api.sink.messages) == 20
+
+
+@pytest.mark.parametrize("are_packed", [False, True])
+async def test_a_batch_of_old_series_is_declared_again_in_a_few_calls(api, monkeypatch, are_packed):
+    began = times.show(times.parse((await api("GET")).json["now"]) - 1000)
+
+    def plan(n, **fields):
+        """Every third has only one run, and a few are so large that a look stops at them."""
+        body = "x" * 600_000 if n % 150 == 1 else "renew"
+        return series(MONTHLY | {"count": n % 3 + 1}, id=f"s{n}", at=began, body=body) | fields
+
+    await api("POST", "/batch", {"items": [plan(n) for n in range(600)]})
+    while lease := await stores.claim(api.store, "a"):
+        await stores.acknowledge(api.store, lease)
+    if are_packed:
+        monkeypatch.setattr(packer, "FEWEST_LOOSE", 1)
+        await api.store.pack()
+        assert await stores.command(api.store, "a", "ZCARD", "pages")
+    again, calls, run = [plan(n) for n in range(601)], [], api.store.link.run
+    again[2] = plan(2, body="another plan")
+    monkeypatch.setattr(api.store.link, "run", lambda *args: calls.append(args) or run(*args))
+
+    results = (await api("POST", "/batch", {"items": again})).json["results"]
+
+    assert len(calls) < 30
+    assert [each["status"] for each in results] == [200, 200, 409, *[200] * 597, 201]
+    assert ["ended" in each for each in results[3:600]] == [True, False, False] * 199
+    assert await api.totals() == (400, 1, 0, 0)

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from delayqueue.item import Draft
+from delayqueue.item import Draft, Past
 from delayqueue.redis_client.connection import Argument
 from delayqueue.redis_client.errors import Refusal, StoreError
 from delayqueue.store import history, record
@@ -93,7 +93,7 @@ class Adder:
                     outcomes[place] = Stored(entry_of(outcomes[place].draft, now), True)
                 else:
                     nonces = nonces or {draft.item.nonce for draft in drafts}
-                    outcomes[place] = await _read(shard, outcomes[place], now, result, nonces)
+                    outcomes[place] = _read(shard, outcomes[place], now, result, nonces)
                     if type(outcomes[place]) is _Row:
                         again.append(place)
             open_places = again
@@ -112,11 +112,7 @@ class Adder:
 
 
 async def _begin_series(shard: Shard, drafts: Sequence[Draft]) -> list[_Row | Stored]:
-    now = await shard.run("now")
-    begun = [
-        await begin_unless_pending(shard, each, now) if each.item.extras.repeat else each
-        for each in drafts
-    ]
+    begun = await begin_unless_pending(shard, drafts, await shard.run("now"))
     return [_Row(each) if isinstance(each, Draft) else each for each in begun]
 
 
@@ -138,7 +134,7 @@ async def _run(shard: Shard, rows: Sequence[_Row]) -> list[_Reply]:
     return replies
 
 
-async def _read(
+def _read(
     shard: Shard, row: _Row, now: int, result: Any, nonces: set[bytes]
 ) -> Stored | StoreError | _Row:
     """The answer for a row that was not simply added, or the row to send again."""
@@ -157,9 +153,8 @@ async def _read(
             if not (is_same or draft.start):  # a series' first run depends on when it is asked for
                 return Stored(conflict="key")
             return Stored(entry_of(draft, answered_at, due=due), created=bool(added), repeated=True)
-        case [b"ended", ending]:
-            past = await history.look_up(shard, draft.item.id)
-            return Stored(past=past._replace(ending=history.unpack(ending)))
+        case [b"ended", ending, since]:
+            return Stored(past=Past(history.unpack(ending), since))
         case b"crowded":
             return Stored(conflict="crowded")
         case b"early":

@@ -17,6 +17,7 @@ from delayqueue.store.shard import Shard
 
 # When Redis is short of memory, each shard forgets a tenth of its endings, or at least this many.
 LEAST_GIVEN_UP = 2000
+MOST_LOOKED_UP = 200  # ids in one script
 
 _OUTCOMES: tuple[Outcome, ...] = ("delivered", "cancelled", "stopped", "purged", "cancelled")
 _FORESTALLED = 4  # a cancel that came before any item
@@ -45,12 +46,16 @@ def unpack(data: bytes) -> Ending:
     )
 
 
-async def look_up(shard: Shard, item_id: str) -> Past:
-    if not (found := await shard.run("past", item_id, shard.history.keep_ms, 0)):
-        await file_all(shard)
-        found = await shard.run("past", item_id, shard.history.keep_ms, 1)
-    ending, since = found
-    return Past(unpack(ending) if ending else None, since)
+async def look_up(shard: Shard, ids: Sequence[str]) -> list[Past]:
+    pasts: list[Past] = []
+    for start in range(0, len(ids), MOST_LOOKED_UP):
+        some, keep = ids[start : start + MOST_LOOKED_UP], shard.history.keep_ms
+        if not (found := await shard.run("past", keep, 0, *some)):
+            await file_all(shard)
+            found = await shard.run("past", keep, 1, *some)
+        since, endings = found
+        pasts += [Past(unpack(each) if each else None, since) for each in endings]
+    return pasts
 
 
 async def file_all(shard: Shard) -> None:

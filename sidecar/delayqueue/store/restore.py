@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from delayqueue.item import Draft, Saved, When
 from delayqueue.redis_client.connection import Argument
 from delayqueue.store import record
-from delayqueue.store.declaring import begin
+from delayqueue.store.declaring import begin_each
 from delayqueue.store.entries import note_delay, read_entry
 from delayqueue.store.errors import QueueFull, Upgrading
 from delayqueue.store.history import file_all
@@ -54,9 +54,8 @@ async def _restore(
     results: dict[int, Restored] = {}
     await file_all(shard)
     if unbegun := [each for _, each in items if _is_new_series(each)]:
-        now = await shard.run("now")
-        for each in unbegun:
-            first = await begin(shard, each.draft, now)
+        firsts = await begin_each(shard, [each.draft for each in unbegun], await shard.run("now"))
+        for each, first in zip(unbegun, firsts, strict=True):
             if isinstance(first, Draft):
                 each.draft = first
     for piece in bounded(items, lambda each: record.size(each[1].draft.item)):
@@ -80,7 +79,7 @@ def _row(number: int, saved: Saved) -> tuple[Argument, ...]:
     item, when = note_delay(saved.draft), saved.draft.when
     item.due = when.ms if when.ms > 0 else 0
     kind = "dead" if saved.dead else "earlier" if saved.earlier else "item"
-    if _is_new_series(saved):  # so `begin` found none to store
+    if _is_new_series(saved):  # so `begin_each` found none to store
         kind, when = "over", When(0, relative=False)
     name = full_name(item.id, item.delivery) if saved.has_delivery or saved.dead else b""
     data, retry_at = record.pack(item), saved.retry_at or 0

@@ -65,7 +65,7 @@ async def _is_missing(shard: Shard, draft: Draft) -> bool:
     """A series with no end is gone only if its record was damaged."""
     if series.has_end(draft):
         return False
-    _, found = await shard.run("look", draft.item.id)
+    _, [found] = await shard.run("look", draft.item.id)
     return not found
 
 

@@ -197,7 +197,8 @@ class Store:
         return bool(request and await (await self._home(item_id)).run("answer", request))
 
     async def past(self, item_id: str) -> Past:
-        return await history.look_up(await self._home(item_id), item_id)
+        [past] = await history.look_up(await self._home(item_id), [item_id])
+        return past
 
     async def get(self, item_id: str) -> Entry | None:
         return await pending.get(await self._home(item_id), item_id)

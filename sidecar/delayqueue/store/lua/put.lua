@@ -6,8 +6,9 @@
 -- ARGV: wake channel, shard, the history's keep in ms, its room under dedupe or 0, then rows of id,
 --   when, record, and a note or ''. adding.py describes a note.
 -- Returns: {now rounded up, results}. Rows past the last result were not reached. A result is
---   1 (added), {'pending', entry}, {'ended', ending}, {'repeat', then the kept answer less its
---   position}, 'same', 'crowded', 'early', 'no room', or 'full' if dedupe has no room.
+--   1 (added), {'pending', entry}, {'ended', ending, the time from which none is missing},
+--   {'repeat', then the kept answer less its position}, 'same', 'crowded', 'early', 'no room', or
+--   'full' if dedupe has no room.
 -- uses: clock, record, wake, entry, names, history, answers, aside, room
 
 -- Position, 1 if added, the item's due time, the due time asked for, the time of the answer.
@@ -85,7 +86,7 @@ for row = 5, reached, 4 do
     local _, added, first_due, asked, answered_at = struct.unpack(ANSWER, first)
     result = {'repeat', added, first_due, asked, answered_at}
   elseif ending then
-    result = {'ended', ending}
+    result = {'ended', ending, whole_since(keep)}
   elseif needs_dedupe and is_full then
     result = 'full'
   elseif room <= 0 and not record_of(id) then

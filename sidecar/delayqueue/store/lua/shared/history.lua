@@ -30,6 +30,12 @@ local function last_ending(id, keep)
   return ending and ended_at(ending) > now - keep and ending
 end
 
+-- The time from which no ending is missing.
+local function whole_since(keep)
+  local since = format >= 2 and tonumber(redis.call('HGET', KEYS.state, 'since')) or now
+  return math.max(since, now - keep)
+end
+
 local function remembered()
   return tonumber(redis.call('HGET', KEYS.state, 'remembered')) or 0
 end
