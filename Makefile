@@ -51,7 +51,7 @@ e2e: $(DEV) ## Build the image and test it on a real Kubernetes (ARGS goes to py
 	scripts/e2e $(ARGS)
 
 bench: $(DEV) ## Measure speed and lateness beside the peers (ARGS goes to the benchmarks)
-	@scripts/need redis-server rabbitmq-server nats-server node npm beanstalkd wrk
+	@scripts/need redis-server rabbitmq-server nats-server node npm beanstalkd wrk javac
 	$(BIN)/python -m benchmarks $(ARGS)
 
 crd: $(RUNTIME) ## Regenerate the CRDs from the spec's structs

@@ -11,7 +11,7 @@ import uvloop
 from benchmarks import machine, page, rig
 
 NAMES = ["burst", "lateness", "accepting", "shapes", "depth", "series", "sinks", "pods", "pools"]
-NAMES += ["packing", "backup", "command", "cost", "redisson", "sidecar"]
+NAMES += ["packing", "backup", "command", "cost", "redisson", "sidecar", "lookups", "clients"]
 
 
 def arguments():

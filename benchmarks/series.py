@@ -1,4 +1,4 @@
-"""What repeats and tags cost: a burst of series, catching up, and cancelling by tag."""
+"""What repeats and tags cost: a burst of series, catching up, declaring, and cancelling by tag."""
 
 import random
 import statistics
@@ -8,11 +8,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from benchmarks.accepting import in_batches, post_batches
 from benchmarks.burst import drain_rate
 from benchmarks.contender import DAY
 from benchmarks.figures import Figure, ratios
 from benchmarks.ours import Ours
-from benchmarks.rig import fresh_redis, interleaved, last_arrival, now, scaled, until_arrived
+from benchmarks.rig import (
+    BODY,
+    fresh_redis,
+    interleaved,
+    last_arrival,
+    now,
+    queue_on,
+    scaled,
+    until_arrived,
+)
 from delayqueue.item import Extras, Repeat
 from delayqueue.util import times
 from tests.faults.backlog import LIMIT_MS, Meter, Step
@@ -21,6 +31,19 @@ DEPTHS = scaled(1000), scaled(5_000_000)
 SMALL_TAG, LARGE_TAG = 10, scaled(100_000)
 CANCELS = 50
 MISSED = scaled(2000)
+DECLARED = scaled(20_000)
+SHAPES = {
+    "plain": lambda n: {"delay": "1h"},
+    "two tags": lambda n: {"delay": "1h", "tags": [f"user:{n}", "campaign:1"]},
+    "the same cron expression": lambda n: {"repeat": {"cron": "0 3 * * *"}},
+    "a cron expression of its own": lambda n: {
+        "repeat": {"cron": f"{n % 60} {n // 60 % 24} {n // 1440 % 28 + 1} * *"}
+    },
+    "a monthly repeat from its own past start": lambda n: {
+        "at": times.show(now() - DAY - n * 1000),
+        "repeat": {"every": "P1M", "timeZone": "Europe/Paris"},
+    },
+}
 
 
 class Renewals(Ours):
@@ -50,6 +73,17 @@ async def catching_up():
             await queue.runs[0].schedule([missed])
             await until_arrived(redis, MISSED)
             return MISSED * 1000 / (last_arrival(redis) - started)
+
+
+async def declaring(fields):
+    """The µs for each item of batches that go in through the API."""
+    items = [{"id": f"plan-{n}", "body": BODY, **fields(n)} for n in range(DECLARED)]
+    with fresh_redis() as redis:
+        async with queue_on(redis, suspend=True) as run:
+            seconds = await post_batches(run, in_batches(items))
+            report = await run.report()
+            assert report["scheduled"] + report["due"] == DECLARED
+    return seconds * 1e6 / DECLARED
 
 
 async def add_tagged(queue, count, tags):
@@ -98,6 +132,18 @@ async def measure_repeats():
     ]
 
 
+async def measure_declaring():
+    runs = await interleaved({name: partial(declaring, each) for name, each in SHAPES.items()})
+    plain = runs.pop("plain")
+    return [
+        Figure("A plain item through `POST /batch`", plain, "µs"),
+        *(
+            Figure(f"With {name}, against that", ratios(runs[name], plain), "times")
+            for name in runs
+        ),
+    ]
+
+
 async def measure_tags():
     async with AsyncExitStack() as stack:
         queues = {}
@@ -124,4 +170,4 @@ async def measure_tags():
 
 
 async def measure():
-    return [*await measure_repeats(), *await measure_tags()]
+    return [*await measure_repeats(), *await measure_declaring(), *await measure_tags()]
