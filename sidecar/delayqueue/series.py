@@ -12,7 +12,6 @@ from delayqueue.item import NO_START, Draft, Extras, Item, Repeat, When
 from delayqueue.recurrence import Rule, RuleError, rule_of
 
 _TRACE_HEADERS = ("traceparent", "tracestate")  # these differ on each request
-_MOST_COUNTED = 1000  # runs that are worked out for one request
 
 
 def rule_for(repeat: Repeat) -> Rule:
@@ -37,7 +36,7 @@ def first_run(draft: Draft, now: int, *, salt: str, after: int = -1, done: int =
     item, when, repeat = draft.item, draft.when, _repeat_of(draft.item)
     start = now if when == NO_START else when.after(now)
     due = rule_for(repeat).next_after(max(after, start - (when != NO_START)), start)
-    delay = when.ms if when.relative and when != NO_START else None
+    delay = max(when.ms, 0) if when.relative else None
     extras = replace(item.extras, delay=delay, repeat=replace(repeat, start=start))
     return _run(replace(item, nonce=digest(draft, salt), extras=extras), due, done=done)
 
@@ -45,13 +44,6 @@ def first_run(draft: Draft, now: int, *, salt: str, after: int = -1, done: int =
 def has_end(draft: Draft) -> bool:
     repeat = _repeat_of(draft.item)
     return bool(repeat.count or repeat.until)
-
-
-def counted_until(draft: Draft, time: int) -> int:
-    """How much of its `count` a series with an `at` has used up by `time`."""
-    repeat, start = _repeat_of(draft.item), draft.when.ms
-    runs = rule_for(repeat).runs_after(start - 1, start, min(repeat.count or 0, _MOST_COUNTED))
-    return sum(run <= time for run in runs)
 
 
 def next_run(item: Item) -> Item | None:
@@ -90,10 +82,15 @@ def as_lone_run(item: Item) -> Item:
     return replace(item, extras=replace(item.extras, repeat=None, lone_run=True))
 
 
+def has_rule_of(draft: Draft, old: Repeat) -> bool:
+    new = draft.item.extras.repeat
+    return new is not None and not fault_in(old) and rule_for(old) == rule_for(new)
+
+
 def has_same_times(draft: Draft, pending: Item) -> bool:
     """A request that gives no start, or the time of the pending run, keeps the series' own."""
-    old, new, when = pending.extras.repeat, draft.item.extras.repeat, draft.start or draft.when
-    if not (old and new) or fault_in(old) or rule_for(old) != rule_for(new):
+    old, when = pending.extras.repeat, draft.start or draft.when
+    if not (old and has_rule_of(draft, old)):
         return False
     if when.relative:
         return when in (NO_START, When(pending.extras.delay or 0, relative=True))

@@ -88,16 +88,6 @@ async def test_edits_during_a_send_leave_that_run_alone_and_follow_it(api, settl
     assert (following.body, times.show(following.due)[:10]) == (b"third", "2020-02-29")
 
 
-async def test_a_subscriber_who_comes_back_on_another_plan_is_not_sent_past_runs_again(api):
-    await api("PUT", "/items/a", series(at=START))
-    await run_once(api)
-    await api("DELETE", "/items/a")
-
-    again = await api("PUT", "/items/a", series(at=START, body="another plan"))
-
-    assert (again.status, again.json["dueAt"][:10]) == (201, "2020-02-29")
-
-
 async def test_a_plain_post_from_its_receiver_cannot_end_a_series(api):
     await api("PUT", "/items/a", series(at=START))
     await stores.claim(api.store, "a")
@@ -252,29 +242,6 @@ async def test_a_run_on_the_hour_is_forecast_in_the_hour_that_it_begins(api):
     assert found.coming == [1, 0, 1, 0]
 
 
-async def test_a_series_that_a_plain_item_replaced_can_be_declared_again(api):
-    await api("PUT", "/items/a", series(at=START))
-    await run_once(api)
-    await api("PUT", "/items/a", item())
-
-    await api("PUT", "/items/a", series(at=START))
-
-    found = await look(api)
-    assert (found.get("repeat"), found["dueAt"][:10]) == (MONTHLY, "2020-02-29")
-
-
-async def test_a_series_that_is_declared_again_after_a_cancel_keeps_to_its_count(api):
-    twice = series(MONTHLY | {"count": 2}, at=START)
-    await api("PUT", "/items/a", twice)
-    await run_once(api)
-    await api("DELETE", "/items/a")
-
-    await api("PUT", "/items/a", twice)
-
-    assert [times.show(each.due)[:10] for each in await run_once(api)] == ["2020-02-29"]
-    assert await api.is_empty()
-
-
 async def test_a_series_that_is_catching_up_does_not_wait_to_share_a_call(open_api, monkeypatch):
     monkeypatch.setattr(settler, "LINGER", 3600)
     api = await open_api(suspend=False)
@@ -311,3 +278,18 @@ async def test_a_batch_of_old_series_is_declared_again_in_a_few_calls(api, monke
     assert [each["status"] for each in results] == [200, 200, 409, *[200] * 597, 201]
     assert ["ended" in each for each in results[3:600]] == [True, False, False] * 199
     assert await api.totals() == (400, 1, 0, 0)
+
+
+async def test_an_edit_while_missed_runs_are_passed_over_does_not_hold_the_series_up(api):
+    latest = {"every": "1s", "catchUp": "latest"}
+    await api("PUT", "/items/a", series(latest, at=START))
+    lease = await stores.claim(api.store, "a", length=3600)
+    await api("PUT", "/items/a", series(latest, at=START, body="new"))
+
+    api.worker.consumer.consume(lease)
+
+    await eventually(lambda: not lease.unsettled)
+    assert [(each.body, times.show(each.due)) for each in await run_once(api)] == [
+        (b"renew", START)
+    ]
+    assert [each.body for each in await run_once(api)] == [b"new"]

@@ -62,3 +62,13 @@ async def test_an_imported_series_that_was_packed_waits_for_its_earlier_run(open
     assert await stores.command(new.store, "a", "ZSCORE", "due", "a") == b"%d" % PARKED
     assert [each.body for each in await run_once(new)] == [b"renew"]
     assert (await look(new))["dueAt"] == edited["dueAt"]
+
+
+@pytest.mark.parametrize("start", [{}, {"delay": "1h"}, {"at": START}])
+async def test_declaring_an_imported_series_again_changes_nothing(open_api, start):
+    old, new = await open_api(), await open_api()
+    await old("PUT", "/items/a", series(**start))
+    await new("POST", "/import", {"run": "r", "first": 0, "items": await exported(old)})
+
+    assert (await new("POST", "/items", series(**start))).status == 200
+    assert (await new.store.get("a")).item == (await old.store.get("a")).item

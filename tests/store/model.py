@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from delayqueue.item import read_delivery, show_delivery
+from delayqueue.item import show_delivery
 
 FUTURE = 1 << 44
 START, EVERY, RUNS = 1000, 1000, 3  # of every series, whose runs are all long due
@@ -20,7 +20,6 @@ class Scheduling:
     lease: object = None
     tags: tuple = ()
     run: int | None = None  # its number in its series
-    first: int = START  # the time of its series' first run
     is_lone: bool = False  # a run that its series has left behind
     is_parked: bool = False  # until the run from before an edit has ended
 
@@ -31,10 +30,8 @@ class Scheduling:
         return cls(item.id, item.body, item.nonce, due, due, tags=item.extras.tags, run=run)
 
     def as_run(self, run):
-        due = self.first + run * EVERY
-        return Scheduling(
-            self.id, self.body, self.nonce, due, due, tags=self.tags, run=run, first=self.first
-        )
+        due = START + run * EVERY
+        return Scheduling(self.id, self.body, self.nonce, due, due, tags=self.tags, run=run)
 
     @property
     def repeats(self):
@@ -56,6 +53,7 @@ class Model:
         self.earlier = []  # still being tried, though a later scheduling has the id
         self.letters = []
         self.endings = {}  # id to (outcome, delivery, attempts)
+        self.bookmarks = {}  # id to how many runs its series has had
 
     def alive(self):
         return [*self.pending.values(), *self.earlier]
@@ -83,10 +81,10 @@ class Model:
         """The status of a PUT of a series."""
         old = self.pending.get(new.id)
         if not (old and old.repeats):
-            return self.replace(replace(new, first=self.first_run_of(new.id)).as_run(0))
+            run = self.bookmarks.get(new.id, 0)
+            return self.replace(new.as_run(run)) if run < RUNS else 409
         if old.nonce == new.nonce:
             return 200
-        new = replace(new, first=old.first)
         if old.is_parked or old.due == FUTURE:
             edited = replace(
                 new, run=old.run, due=old.due, next_try=old.due, is_parked=old.is_parked
@@ -99,13 +97,9 @@ class Model:
         self.pending[new.id] = edited
         return 200
 
-    def first_run_of(self, item_id):
-        """A new series passes over the times up to the id's last that may have been sent."""
-        if item_id not in self.endings:
-            return START
-        outcome, delivery, _ = self.endings[item_id]
-        last = read_delivery(delivery)[0] - (outcome == "cancelled")
-        return max(START, (last // EVERY + 1) * EVERY)
+    def _leave_bookmark(self, gone):
+        if gone.repeats:
+            self.bookmarks[gone.id] = gone.run + bool(gone.lease or gone.maybe_sent)
 
     def with_tag(self, tag):
         """Of each id the pending item comes first, and then the rest by their deliveries."""
@@ -159,7 +153,7 @@ class Model:
     def _remove(self, scheduling):
         pending = self.pending.get(scheduling.id)
         if pending is scheduling:
-            del self.pending[scheduling.id]
+            self._leave_bookmark(self.pending.pop(scheduling.id))
         elif scheduling in self.letters:
             self.letters.remove(scheduling)
         else:
@@ -170,6 +164,8 @@ class Model:
     def _take(self, item_id):
         """All that is pending under the id or, with nothing pending, its newest dead letter."""
         gone = [self.pending.pop(item_id)] if item_id in self.pending else []
+        if gone:
+            self._leave_bookmark(gone[0])
         gone += _newest_first(self.earlier, item_id)
         gone = gone or _newest_first(self.letters, item_id)[:1]
         self.earlier = [each for each in self.earlier if each not in gone]

@@ -10,7 +10,14 @@ from delayqueue.store.errors import FormatUnknown
 from delayqueue.store.keys import SHARD_KEYS
 from delayqueue.store.scripts import FORMAT
 from tests.delivery.conftest import ScriptedSink, work_on  # noqa: F401
-from tests.store.formats.recorder import FOLDER, FOR_EVER, NAME, shown, shown_ending
+from tests.store.formats.recorder import (
+    FOLDER,
+    FOR_EVER,
+    NAME,
+    finished_series,
+    shown,
+    shown_ending,
+)
 from tests.support.processes import eventually
 from tests.support.stores import (
     PAST,
@@ -51,11 +58,13 @@ def recorded(any_redis, file):
     indirect=["any_redis"],
 )
 @pytest.mark.slow
-async def test_a_recorded_store_opens_whole_and_delivers(any_redis, recorded, work_on):  # noqa: F811
+async def test_a_recorded_store_opens_and_delivers(any_redis, recorded, file, work_on):  # noqa: F811
     redis, sink = any_redis.spec | {"waitForReplicas": 0}, ScriptedSink()
     store = new_store(redis, name=NAME, history=FOR_EVER)
     while "ended" in recorded[-1]:
         assert await shown_ending(store, recorded[-1]["ended"]) == recorded.pop()
+    if ":bookmarks" in file.read_text():
+        assert (await store.replace(finished_series())).past.ending.outcome == "delivered"
     assert [shown(each) for each in await list_all(store)] == recorded
     for each in recorded:
         assert await get(store, each["id"]), "the id leads to another shard"
@@ -81,7 +90,8 @@ async def test_a_recorded_store_opens_whole_and_delivers(any_redis, recorded, wo
 
 @pytest.mark.parametrize("topology", ["plain", "cluster"])
 def test_the_current_format_is_recorded_with_every_key(topology):
-    commands, _ = read(FOLDER / f"{FORMAT}-{topology}.jsonl")
+    files = FOLDER.glob(f"{FORMAT}*-{topology}.jsonl")
+    commands = [command for file in files for command in read(file)[0]]
 
     assert {key.decode().rpartition(":")[2] for _, key, *_ in commands} == {"meta", *SHARD_KEYS}
 

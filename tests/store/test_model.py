@@ -123,8 +123,6 @@ class StoreMachine(RuleBasedStateMachine):
 
     @rule(item_id=ids, like=bodies, replicas=st.sampled_from([1, 1, 1, 2, 3, 50]))
     def declare_or_edit(self, item_id, like, replicas):
-        if self.model.first_run_of(item_id) >= FUTURE:
-            return  # it would start now, and the model has no clock
         self.put_series(item_id, b"%d" % next(self.serials), TAGS[like], replicas=replicas)
 
     @precondition(lambda self: any(each.repeats for each in self.model.pending.values()))

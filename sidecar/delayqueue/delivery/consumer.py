@@ -152,7 +152,7 @@ class Consumer:
             elif extras.repeat and (latest := latest_run(item, now)):
                 # It keeps its place in line, or behind a backlog it would be passed over for ever.
                 when = When(item.due, relative=False)
-                self._settlers.of(lease.shard).release(Release(lease, latest, when))
+                self._settlers.of(lease.shard).release(Release(lease, item, when, latest))
             elif allowed and now > item.due + allowed:
                 self._bury(lease, replace(item, last_error=EXPIRED))
             elif extras.codec and (fault := self._decode(item)):

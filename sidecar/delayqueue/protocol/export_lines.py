@@ -98,7 +98,8 @@ def _saved(given: schema.SavedItem, numbered: tuple[bytes, int]) -> Saved:
     if given.lone_run:
         item.extras = replace(item.extras, lone_run=True)
     if given.repeat and item.extras.repeat:
-        item.extras = replace(item.extras, repeat=_progress(given, item.extras.repeat))
+        repeat = _progress(given, item.extras.repeat)
+        item.extras = replace(item.extras, repeat=repeat, delay=given.repeat.delay_ms)
     if given.id in (None, ""):
         item.id = ids.derived(numbered[0])(numbered[1])
     if given.earlier and (draft.when.relative or not given.delivery):

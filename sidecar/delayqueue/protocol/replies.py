@@ -84,7 +84,7 @@ def show_whole(entry: Entry) -> ShownItem:
             times.show(repeat.start),
             times.show(repeat.run_at),
         )
-        shown.repeat.done = repeat.done
+        shown.repeat.done, shown.repeat.delay_ms = repeat.done, item.extras.delay
     shown.maybe_sent = item.maybe_sent or entry.state == "inFlight"
     if item.form == _JSON and (_LF in item.body or _CR in item.body):
         shown.body = item.body.decode()  # as a string it is delivered as the same bytes

@@ -82,6 +82,7 @@ class SavedRepeat(NewRepeat):
     start: str | None = None
     run_at: str | None = None
     done: Annotated[int, Meta(ge=0, le=1 << 48)] = 0
+    delay_ms: Annotated[int, Meta(ge=0, le=1 << 48)] | None = None  # unless it gave an `at`
 
 
 class NewItem(Reschedule):

@@ -49,7 +49,8 @@ def read_cron(text: str, zone: Zone, dialect: str | None) -> Cron:
         years=() if year == "*" else numbers(year, fields.YEAR, wraps=False),
     )
     if pattern.first_from(0) is None:
-        raise RuleError("cron", "can never fire: those months have no such day; L is the last day")
+        months = "those months" if year == "*" else f"in {year}, those months"
+        raise RuleError("cron", f"can never fire: {months} have no such day; L is the last day")
     return Cron(zone, pattern, both_hours=_repeats_within_day(pattern, second, minute, hour))
 
 

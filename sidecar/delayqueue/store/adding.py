@@ -91,11 +91,14 @@ class Adder:
             for place, (now, result) in zip(open_places, replies, strict=True):
                 if result == _ADDED:
                     outcomes[place] = Stored(entry_of(outcomes[place].draft, now), True)
+                    continue
+                if result == b"changed":  # the series has run and ended since it was looked up
+                    [outcomes[place]] = await _begin_series(shard, [drafts[place]])
                 else:
                     nonces = nonces or {draft.item.nonce for draft in drafts}
                     outcomes[place] = _read(shard, outcomes[place], now, result, nonces)
-                    if type(outcomes[place]) is _Row:
-                        again.append(place)
+                if type(outcomes[place]) is _Row:
+                    again.append(place)
             open_places = again
         return outcomes
 
@@ -112,7 +115,7 @@ class Adder:
 
 
 async def _begin_series(shard: Shard, drafts: Sequence[Draft]) -> list[_Row | Stored]:
-    begun = await begin_unless_pending(shard, drafts, await shard.run("now"))
+    begun = await begin_unless_pending(shard, drafts)
     return [_Row(each) if isinstance(each, Draft) else each for each in begun]
 
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from delayqueue import series
 from delayqueue.item import Draft, Entry, Item, Past, When
-from delayqueue.store import history, record
+from delayqueue.store import bookmarks, record
+from delayqueue.store.bookmarks import Bookmark
 from delayqueue.store.entries import entry_of, read_entry
 from delayqueue.store.errors import QueueFull
 from delayqueue.store.keys import full_name
@@ -30,57 +31,53 @@ class Outdated(Exception):
     """The store has a newer version of spec.schedules than this pod."""
 
 
-async def begin_unless_pending(
-    shard: Shard, drafts: Sequence[Draft], now: int
-) -> list[Draft | Stored]:
-    """For a POST. What looks like a series that is over may be one that is under way."""
-    begun = await begin_each(shard, drafts, now)
+async def begin_unless_pending(shard: Shard, drafts: Sequence[Draft]) -> list[Draft | Stored]:
+    """For a POST. A series that has no run left must still be compared with what has its id."""
+    begun = await begin_each(shard, drafts)
     places = [place for place, each in enumerate(begun) if isinstance(each, Stored)]
     while places:
-        now, entries = await shard.run(
-            "look", *(drafts[n].item.id for n in places[:MOST_LOOKED_AT])
-        )
-        for place, found in zip(places, entries, strict=False):
+        ids = [drafts[place].item.id for place in places[:MOST_LOOKED_AT]]
+        now, entries = await shard.run("look", *ids)
+        for place, item_id, found in zip(places, ids, entries, strict=False):
             if found:
-                pending = read_entry(drafts[place].item.id, found, now)
-                is_same = series.is_same(drafts[place], pending.item)
-                begun[place] = (
-                    Stored(pending, repeated=True) if is_same else Stored(conflict="body")
-                )
+                begun[place] = _compare(drafts[place], read_entry(item_id, found, now))
         del places[: len(entries)]
     return begun
 
 
-async def begin_each(shard: Shard, drafts: Sequence[Draft], now: int) -> list[Draft | Stored]:
-    """Gives each series its first run. One with an old start passes over those that it has had."""
-    ids = [each.item.id for each in drafts if _has_old_start(each, now)]
-    pasts = dict(zip(ids, await history.look_up(shard, ids), strict=True))
+def _compare(draft: Draft, pending: Entry) -> Stored:
+    is_same = series.is_same(draft, pending.item)
+    return Stored(pending, repeated=True) if is_same else Stored(conflict="body")
+
+
+async def begin_each(shard: Shard, drafts: Sequence[Draft]) -> list[Draft | Stored]:
+    """For each series the draft of its first run, or the answer if there is none to store."""
+    ids = [each.item.id for each in drafts if each.item.extras.repeat and not each.when.relative]
+    now, found = await bookmarks.read(shard, ids)
     return [
-        _begin(each, now, salt=shard.prefix, past=pasts.get(each.item.id))
+        _begin(each, now, found.get(each.item.id), salt=shard.prefix)
         if each.item.extras.repeat
         else each
         for each in drafts
     ]
 
 
-def _has_old_start(draft: Draft, now: int) -> bool:
-    return bool(draft.item.extras.repeat) and not draft.when.relative and draft.when.ms <= now
+def _begin(draft: Draft, now: int, left_off: Bookmark | None, *, salt: str) -> Draft | Stored:
+    if not left_off or draft.when.relative:
+        return _or_no_run(series.first_run(draft, now, salt=salt), draft)
+    reached, ending, old, since = left_off
+    if draft.when.ms == old.start and series.has_rule_of(draft, old):
+        done = old.done + (ending.outcome != "cancelled")
+        run = series.first_run(draft, now, salt=salt, after=reached, done=done)
+    else:
+        run = series.first_run(draft, now, salt=salt, after=min(reached, ending.at))
+    if not run and ending.nonce == series.digest(draft, salt):
+        return Stored(past=Past(ending, since))
+    return _or_no_run(run, draft)
 
 
-def _begin(
-    draft: Draft, now: int, *, salt: str, past: Past | None = None, after: int = -1
-) -> Draft | Stored:
-    """The draft of a new series' first run, or the answer if there is none to store."""
-    end, done = past and past.ending, 0
-    if end and end.due and _has_old_start(draft, now) and end.due >= draft.when.ms:
-        is_same = end.nonce == series.digest(draft, salt)
-        # A series with no end has not come to it: another item took its place.
-        if is_same and end.outcome == "delivered" and series.has_end(draft):
-            return Stored(past=past)
-        after = min(end.due - (end.outcome == "cancelled"), now)
-        done = series.counted_until(draft, after) if is_same else 0
-    run = series.first_run(draft, now, salt=salt, after=after, done=done)
-    return _draft_of(run, draft) if run else Stored(conflict="no run")
+def _or_no_run(run: Item | None, asked: Draft) -> Draft | Stored:
+    return _draft_of(run, asked) if run else Stored(conflict="no run")
 
 
 async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) -> Stored:  # noqa: B008
@@ -112,9 +109,9 @@ async def _choose(
 ) -> tuple[Step, Item | Stored]:
     if not (pending and pending.item.extras.repeat):
         if from_spec.version:  # its start may be years past, which is no reason to send every run
-            first = _begin(draft, now, salt=shard.prefix, after=now - 1)
-        else:
-            [first] = await begin_each(shard, [draft], now)
+            run = series.first_run(draft, now, salt=shard.prefix, after=now - 1)
+            return "replace", run or Stored(conflict="no run")
+        [first] = await begin_each(shard, [draft])
         return "replace", first.item if isinstance(first, Draft) else first
     old, has_begun = pending.item, pending.state != "scheduled" or pending.retry_at is not None
     if series.is_same(draft, old):

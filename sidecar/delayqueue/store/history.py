@@ -7,6 +7,7 @@ ids that ended together, each followed by the byte 255. Older endings move to th
 lua/shared/archive.lua describes.
 """
 
+import math
 import struct
 from collections.abc import Sequence
 
@@ -17,7 +18,7 @@ from delayqueue.store.shard import Shard
 
 # When Redis is short of memory, each shard forgets a tenth of its endings, or at least this many.
 LEAST_GIVEN_UP = 2000
-MOST_LOOKED_UP = 200  # ids in one script
+ENDINGS_PER_BOOKMARK = 10  # in their limits; see bookmarks.py
 
 _OUTCOMES: tuple[Outcome, ...] = ("delivered", "cancelled", "stopped", "purged", "cancelled")
 _FORESTALLED = 4  # a cancel that came before any item
@@ -46,16 +47,12 @@ def unpack(data: bytes) -> Ending:
     )
 
 
-async def look_up(shard: Shard, ids: Sequence[str]) -> list[Past]:
-    pasts: list[Past] = []
-    for start in range(0, len(ids), MOST_LOOKED_UP):
-        some, keep = ids[start : start + MOST_LOOKED_UP], shard.history.keep_ms
-        if not (found := await shard.run("past", keep, 0, *some)):
-            await file_all(shard)
-            found = await shard.run("past", keep, 1, *some)
-        since, endings = found
-        pasts += [Past(unpack(each) if each else None, since) for each in endings]
-    return pasts
+async def look_up(shard: Shard, item_id: str) -> Past:
+    if not (found := await shard.run("past", item_id, shard.history.keep_ms, 0)):
+        await file_all(shard)
+        found = await shard.run("past", item_id, shard.history.keep_ms, 1)
+    ending, since = found
+    return Past(unpack(ending) if ending else None, since)
 
 
 async def file_all(shard: Shard) -> None:
@@ -72,6 +69,8 @@ async def tidy(shards: Sequence[Shard]) -> bool:
         if room := shard.history.dedupe_room:
             await file_all(shard)  # from before dedupe was turned on
         left = await _forget_beyond(shard, _NO_LIMIT if room else shard.history.max_items)
+        most = math.ceil(shard.history.max_items / ENDINGS_PER_BOOKMARK)
+        await _forget_bookmarks_beyond(shard, most if shard.history.keep_ms else 0)
         return 0 < room <= left
 
     full, _ = await try_each([tidy_one(shard) for shard in shards])
@@ -84,19 +83,31 @@ async def give_way(shards: Sequence[Shard]) -> bool:
     async def shrink(shard: Shard) -> bool:
         if shard.history.dedupe_room:
             return False
-        before = await _forget_beyond(shard, _NO_LIMIT)
-        if before:
-            await _forget_beyond(shard, before - max(before // 10, LEAST_GIVEN_UP))
+        if before := await _forget_beyond(shard, _NO_LIMIT):
+            await _forget_beyond(shard, _shrunk(before))
             await trim(shard, "archive")
+        elif before := await _forget_bookmarks_beyond(shard, _NO_LIMIT):
+            await _forget_bookmarks_beyond(shard, _shrunk(before))
         return before > 0
 
     freed, _ = await try_each([shrink(shard) for shard in shards])
     return any(freed)
 
 
+def _shrunk(count: int) -> int:
+    return max(count - max(count // 10, LEAST_GIVEN_UP), 0)
+
+
+async def _forget_bookmarks_beyond(shard: Shard, most: int) -> int:
+    """Returns how many are left."""
+    while (left := await shard.run("forget_bookmarks", most)) > most:
+        pass
+    return int(left)
+
+
 async def _forget_beyond(shard: Shard, most: int) -> int:
     """Returns how many endings are left."""
     more = True
     while more:
-        left, more = await shard.run("tidy", shard.history.keep_ms, max(most, 0))
+        left, more = await shard.run("tidy", shard.history.keep_ms, most)
     return int(left)

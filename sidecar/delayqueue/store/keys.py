@@ -20,6 +20,8 @@ SHARD_KEYS = (
     "earlier",  # sorted set: in byte order, the aliases of items whose id was scheduled again
     "tagged",  # sorted set: in byte order, each tag and the name of an item or letter that has it
     "declared",  # hash: the id of each of spec.schedules, to a digest of it
+    "bookmarks",  # hash: the id of a series that has ended, to where it left off; see bookmarks.py
+    "bookmarked",  # sorted set: those ids by when they ended, to forget the oldest first
     "pages",  # sorted set: in byte order, the key of each page of packed items; see packing/
     "contents",  # hash: a page's key to its compressed ids and records
     "outlines",  # hash: a page's key to the due times of the items that are still in it

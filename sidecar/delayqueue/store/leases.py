@@ -75,6 +75,7 @@ class Release(NamedTuple):
     lease: Lease
     item: Item
     when: When
+    later_run: Item | None = None  # takes its place, unless an edit has set it aside meanwhile
 
 
 Leased = tuple[Lease, Item]
@@ -200,11 +201,13 @@ async def _complete(shard: Shard, lease: Lease, items: Sequence[Item]) -> bool:
 
 
 async def release(shard: Shard, releases: Sequence[Release]) -> None:
-    rows: list[_Row] = []
-    for lease, item, when in releases:
-        rest = when_argument(when), record.pack(item), item.due if item.last_error else ""
-        rows.append((lease, item, rest))
-    await _settle(shard, "release", rows)
+    def row(release: Release, item: Item) -> _Row:
+        rest = when_argument(release.when), record.pack(item), item.due if item.last_error else ""
+        return release.lease, item, rest
+
+    missed = await _write(shard, "release", [row(e, e.later_run or e.item) for e in releases])
+    aside = [row(releases[place], releases[place].item) for place in missed]
+    await _write(shard, "release", aside, by_full_name=True)
 
 
 async def bury(shard: Shard, burials: Sequence[Leased]) -> None:
@@ -227,18 +230,24 @@ def _next_record(item: Item) -> bytes:
 
 async def _settle(shard: Shard, script: str, rows: Sequence[_Row]) -> None:
     """An item that is not found under its id may have been given an alias during its send."""
+    missed = await _write(shard, script, rows)
+    await _write(shard, script, [rows[place] for place in missed], by_full_name=True)
 
-    async def missed_by(rows: Sequence[_Row], *, by_full_name: bool) -> list[_Row]:
-        args: list[Argument] = []
-        for lease, item, rest in rows:
-            name = _full_name(item) if by_full_name else item.alias or item.id
-            args += name, lease.token, *rest
-        return [rows[number] for number in await shard.run(script, *shard.wake, *args)]
 
+async def _write(
+    shard: Shard, script: str, rows: Sequence[_Row], *, by_full_name: bool = False
+) -> list[int]:
+    """Returns the places of the rows that were not leased under that name."""
+    missed, start = [], 0
     # Freeing large records takes Redis time too, so even acknowledgements are bounded by size.
     for piece in bounded(rows, lambda row: record.size(row[1])):
-        if missed := await missed_by(piece, by_full_name=False):
-            await missed_by(missed, by_full_name=True)
+        args: list[Argument] = []
+        for lease, item, rest in piece:
+            name = _full_name(item) if by_full_name else item.alias or item.id
+            args += name, lease.token, *rest
+        missed += [start + number for number in await shard.run(script, *shard.wake, *args)]
+        start += len(piece)
+    return missed
 
 
 def _full_name(item: Item) -> bytes:

@@ -54,7 +54,7 @@ async def _restore(
     results: dict[int, Restored] = {}
     await file_all(shard)
     if unbegun := [each for _, each in items if _is_new_series(each)]:
-        firsts = await begin_each(shard, [each.draft for each in unbegun], await shard.run("now"))
+        firsts = await begin_each(shard, [each.draft for each in unbegun])
         for each, first in zip(unbegun, firsts, strict=True):
             if isinstance(first, Draft):
                 each.draft = first

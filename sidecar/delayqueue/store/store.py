@@ -197,8 +197,7 @@ class Store:
         return bool(request and await (await self._home(item_id)).run("answer", request))
 
     async def past(self, item_id: str) -> Past:
-        [past] = await history.look_up(await self._home(item_id), [item_id])
-        return past
+        return await history.look_up(await self._home(item_id), item_id)
 
     async def get(self, item_id: str) -> Entry | None:
         return await pending.get(await self._home(item_id), item_id)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
@@ -39,6 +40,10 @@ ENDED = ("delivered", "cancelled", "purged", "not filed", "not archived")
 # Far from any clock that will run the test, so that no state changes with time.
 PAST, FUTURE = 1_000_000_000_000, 1 << 44
 LONG_ENDED = -20 * 365 * 86_400
+
+
+def finished_series():
+    return draft("finished", at(PAST), repeat=Repeat(every="1h", count=1))
 
 
 def shown(entry):
@@ -121,6 +126,8 @@ async def _end_each_way(store):
     await store.put([draft("delivered", at(PAST)), draft("cancelled", at(FUTURE))])
     await acknowledge(store, await claim(store, "delivered"))
     await store.cancel("cancelled", request=b"c" * 16, by="checkout")
+    await store.put([finished_series()])
+    await acknowledge(store, await claim(store, "finished"))
 
 
 async def _put_back(store, item_id, *, attempts):
@@ -158,9 +165,10 @@ async def record(redis, file):
 
 
 if __name__ == "__main__":
+    name = "+".join([str(FORMAT), *sys.argv[1:]])
     packer.LOOK_AFTER = 3600  # so that it does nothing in the background
     with tempfile.TemporaryDirectory() as scratch:
         with RedisServer(Path(scratch)) as server:
-            asyncio.run(record(server, FOLDER / f"{FORMAT}-plain.jsonl"))
+            asyncio.run(record(server, FOLDER / f"{name}-plain.jsonl"))
         with RedisCluster(Path(scratch), replicas=1) as cluster:
-            asyncio.run(record(cluster, FOLDER / f"{FORMAT}-cluster.jsonl"))
+            asyncio.run(record(cluster, FOLDER / f"{name}-cluster.jsonl"))

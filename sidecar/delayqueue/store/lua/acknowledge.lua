@@ -23,7 +23,7 @@ for _, number in ipairs(missed) do
 end
 if #names == 0 then return missed end
 
-finish_rows(names, rows, 3)
+finish_rows(names, rows, 3, DELIVERED)
 redis.call('HINCRBY', KEYS.state, 'delivered', #names)
 if ARGV[5] ~= '' then
   local ids, endings = {}, {}

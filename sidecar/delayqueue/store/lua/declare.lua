@@ -21,6 +21,7 @@ if request == '' or redis.call('HEXISTS', KEYS.answers, request) == 0 then
     return {'declared'}
   end
   if stamp ~= stamp_of(pending or '') then return {'changed'} end
+  if version == '' and step == 'replace' and has_had(id, record) then return {'changed'} end
   if version == '' and lacks_room_for(id) then return {'no room'} end
   if step == 'edit' and not is_parked and due_of(pending) <= now then return {'changed'} end
 end
@@ -36,7 +37,10 @@ return once(request, function()
     redis.call('HSET', KEYS.items, id, record)
     local score = (is_parked or step == 'follow') and PARKED or due_of(record)
     redis.call('ZADD', KEYS.due, digits(score), id)
-    remove_tags(id, pending)
+    local marks = remove_tags(id, pending)
+    if not marks_of(record)['repeat'].done then -- it starts afresh, and the old times may come back
+      leave_bookmark(id, pending, marks, step == 'follow' and STOPPED or CANCELLED)
+    end
     add_tags(id, record)
     wake(score)
   end

@@ -1,11 +1,10 @@
--- Looks ids up in the history.
--- ARGV: the history's keep in ms, 1 if the caller has just filed the endings or 0, then the ids
--- Returns: {the time from which no ending is missing, {each id's last ending or false, ...}}, or
---   false if the caller must first file some endings
+-- Looks an id up in the history.
+-- ARGV: id, the history's keep in ms, 1 if it has or 0
+-- Returns: {its last ending or false, the time from which no ending is missing}, or false if
+--   some endings are not filed and the caller has not just seen to that
 -- uses: clock, history
 
-if ARGV[2] == '0' and redis.call('EXISTS', KEYS.unfiled) == 1 then return false end
+if ARGV[3] == '0' and redis.call('EXISTS', KEYS.unfiled) == 1 then return false end
 
-local keep, endings = tonumber(ARGV[1]), {}
-for i = 3, #ARGV do endings[i - 2] = last_ending(ARGV[i], keep) end
-return {whole_since(keep), endings}
+local keep = tonumber(ARGV[2])
+return {last_ending(ARGV[1], keep), whole_since(keep)}

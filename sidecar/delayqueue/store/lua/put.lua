@@ -7,9 +7,9 @@
 --   when, record, and a note or ''. adding.py describes a note.
 -- Returns: {now rounded up, results}. Rows past the last result were not reached. A result is
 --   1 (added), {'pending', entry}, {'ended', ending, the time from which none is missing},
---   {'repeat', then the kept answer less its position}, 'same', 'crowded', 'early', 'no room', or
---   'full' if dedupe has no room.
--- uses: clock, record, wake, entry, names, history, answers, aside, room
+--   {'repeat', then the kept answer less its position}, 'same', 'crowded', 'early', 'no room',
+--   'full' if dedupe has no room, or 'changed' for a series whose bookmark has.
+-- uses: clock, record, wake, entry, names, history, answers, aside, room, bookmarks
 
 -- Position, 1 if added, the item's due time, the due time asked for, the time of the answer.
 local ANSWER, ANSWER_SIZE = '>I2BI6I6I6', 21
@@ -77,6 +77,7 @@ for row = 5, reached, 4 do
   end
   local id, record, note = ARGV[row], with_due(ARGV[row + 2], due), ARGV[row + 3]
   local request, position, stamp, alias = read_note(note)
+  local is_marked = record:byte(17) >= 8 -- which spares most rows two calls
   local first = request ~= '' and answers_to(request)[position]
   local needs_dedupe = dedupe_room > 0 and not packed[id] and redis.call('HEXISTS', KEYS.items, id) == 0
   local ending = needs_dedupe and last_ending(id, keep)
@@ -89,6 +90,8 @@ for row = 5, reached, 4 do
     result = {'ended', ending, whole_since(keep)}
   elseif needs_dedupe and is_full then
     result = 'full'
+  elseif is_marked and has_had(id, record) and not record_of(id) then
+    result = 'changed'
   elseif room <= 0 and not record_of(id) then
     result = 'no room'
   elseif packed[id] or redis.call('HSETNX', KEYS.items, id, record) == 0 then
@@ -97,7 +100,7 @@ for row = 5, reached, 4 do
   if not result then
     room = room - 1
     members[#members + 1], members[#members + 2] = score, id
-    if record:byte(17) >= 8 then add_tags(id, record) end -- the test spares most rows a call
+    if is_marked then add_tags(id, record) end
     note_answer(request, position, 1, due, due)
   end
   results[#results + 1] = result or 1

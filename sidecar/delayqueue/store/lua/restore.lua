@@ -67,9 +67,8 @@ local function add(kind, name, due, next_try, record)
   end
   if kind == 'earlier' then redis.call('ZADD', KEYS.earlier, 0, name) end
   if next_try < soonest then soonest = next_try end
-  if not marks_of(record) then return end
   add_tags(name, record)
-  if is_run(record) then park(id_of(name)) end
+  if has_full_names and is_run(record) then park(id_of(name)) end
 end
 
 local function restore(is_new, id, when, record, retry_at, kind, name, exported_at)

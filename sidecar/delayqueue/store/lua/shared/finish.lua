@@ -1,7 +1,7 @@
 -- uses: remove
 -- Ends items whose lease has just been removed. `next_runs` has, for each, the record of its series'
 -- next run or ''. That run takes the item's place in the same step, so a series cannot stop.
-local function finish(names, next_runs)
+local function finish(names, next_runs, outcome)
   local ended, records, members, size = {}, {}, {}, 0
   local soonest, last_due, score = math.huge
   for i = 1, #names do
@@ -18,7 +18,7 @@ local function finish(names, next_runs)
       records[size], members[size] = run, name
     end
   end
-  if #ended > 0 then remove_items(ended) end
+  if #ended > 0 then remove_items(ended, outcome) end
   if size == 0 then return end
   local wake = watch_head(ARGV[1], ARGV[2])
   redis.call('HSET', KEYS.items, unpack(records))
@@ -28,11 +28,11 @@ local function finish(names, next_runs)
 end
 
 -- The same for the items of KEYS.leases whose rows start at `rows`, with the next run at `offset`.
-local function finish_rows(names, rows, offset)
+local function finish_rows(names, rows, offset, outcome)
   redis.call('ZREM', KEYS.leases, unpack(names))
   local next_runs = {}
   for i, name in ipairs(names) do
     next_runs[i] = name:find('\255', 1, true) and '' or ARGV[rows[i] + offset] -- an alias was replaced
   end
-  finish(names, next_runs)
+  finish(names, next_runs, outcome)
 end

@@ -1,4 +1,4 @@
--- uses: batches, clock, record, wake, names, tags
+-- uses: batches, clock, record, wake, names, tags, bookmarks
 -- Every script that uses this has the wake channel and the shard as its first arguments.
 
 -- Lets a series go on, once the run from before its edit has ended. A redriven run is not that.
@@ -14,10 +14,14 @@ local function unpark(id)
   announce(ARGV[1], ARGV[2], due)
 end
 
--- Removes what is left of items that are neither leased nor waiting any more.
-local function remove_items(names)
+-- Removes what is left of items that are neither leased nor waiting any more. `outcome` is for the
+-- bookmark of any series among them.
+local function remove_items(names, outcome)
   if redis.call('EXISTS', KEYS.tagged) == 1 then
-    for _, name in ipairs(names) do remove_tags(name, redis.call('HGET', KEYS.items, name)) end
+    for _, name in ipairs(names) do
+      local record = redis.call('HGET', KEYS.items, name)
+      leave_bookmark(name, record, remove_tags(name, record), outcome)
+    end
   end
   redis.call('HDEL', KEYS.items, unpack(names))
   if redis.call('EXISTS', KEYS.held) == 1 then redis.call('ZREM', KEYS.held, unpack(names)) end
@@ -35,8 +39,9 @@ local function remove_pending(name)
   local record = redis.call('HGET', KEYS.items, name)
   local in_flight = end_lease(name)
   if redis.call('ZREM', KEYS.due, name) == 0 and not (record or in_flight) then return nil end
-  remove_items({name})
-  return record or '', in_flight or maybe_sent(record or '')
+  local was_sent = in_flight or maybe_sent(record or '')
+  remove_items({name}, was_sent and STOPPED or CANCELLED)
+  return record or '', was_sent
 end
 
 -- Removes an id's earlier schedulings. Returns the record of the newest, if there was one.

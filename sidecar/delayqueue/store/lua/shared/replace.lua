@@ -9,11 +9,11 @@ local function replace(id, record)
   unpack_item(id)
   local wake, old = watch_head(ARGV[1], ARGV[2]), redis.call('HGET', KEYS.items, id)
   redis.call('HSET', KEYS.items, id, record)
-  if old then token_of(id) end -- which splits its batch
+  local was_sent = old and (token_of(id) or maybe_sent(old)) -- `token_of` splits its batch
   redis.call('ZREM', KEYS.leases, id)
   redis.call('ZREM', KEYS.held, id)
   redis.call('ZADD', KEYS.due, digits(due_of(record)), id)
-  remove_tags(id, old)
+  leave_bookmark(id, old, remove_tags(id, old), was_sent and STOPPED or CANCELLED)
   add_tags(id, record)
   wake(due_of(record))
   local earlier = drop_earlier(id)

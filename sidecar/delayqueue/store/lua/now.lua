@@ -1,4 +1,0 @@
--- Returns: Redis's clock, rounded up
--- uses: clock
-
-return now_up
