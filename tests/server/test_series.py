@@ -293,3 +293,18 @@ async def test_an_edit_while_missed_runs_are_passed_over_does_not_hold_the_serie
         (b"renew", START)
     ]
     assert [each.body for each in await run_once(api)] == [b"new"]
+
+
+@pytest.mark.parametrize("path", ["/batch", "/import"])
+async def test_a_script_takes_fewer_items_the_more_it_must_index(api, monkeypatch, path):
+    run, taken = api.store.link.run, []
+    monkeypatch.setattr(api.store.link, "run", lambda *call: taken.append(call[2]) or run(*call))
+    items = [series(id=f"s{n}", tags=list("abcdefgh")) for n in range(500)]
+
+    await api(
+        "POST", path, {"items": items} | ({"run": "r", "first": 0} if path == "/import" else {})
+    )
+
+    assert await api.totals() == (500, 0, 0, 0)
+    ids = {each["id"] for each in items}
+    assert 100 < max(len(ids.intersection(args)) for args in taken) < 200

@@ -122,7 +122,7 @@ async def _begin_series(shard: Shard, drafts: Sequence[Draft]) -> list[_Row | St
 async def _run(shard: Shard, rows: Sequence[_Row]) -> list[_Reply]:
     replies: list[_Reply] = []
     packed = [(row, record.pack(note_delay(row.draft))) for row in rows]
-    for piece in bounded(packed, lambda each: len(each[1])):
+    for piece in bounded(packed, _weight):
         while piece:
             args: list[Argument] = []
             for row, data in piece:
@@ -135,6 +135,10 @@ async def _run(shard: Shard, rows: Sequence[_Row]) -> list[_Reply]:
             replies += zip(repeat(now), results)
             piece = piece[len(results) :]
     return replies
+
+
+def _weight(packed: tuple[_Row, bytes]) -> int:
+    return len(packed[1]) + record.index_weight(packed[0].draft.item.extras)
 
 
 def _read(

@@ -240,7 +240,7 @@ async def _write(
     """Returns the places of the rows that were not leased under that name."""
     missed, start = [], 0
     # Freeing large records takes Redis time too, so even acknowledgements are bounded by size.
-    for piece in bounded(rows, lambda row: record.size(row[1])):
+    for piece in bounded(rows, lambda row: record.weight(row[1])):
         args: list[Argument] = []
         for lease, item, rest in piece:
             name = _full_name(item) if by_full_name else item.alias or item.id

@@ -26,6 +26,7 @@ _FLAGS = {
     for marked in (0, _MARKED)
 }
 _MAX_ERROR = 255
+_INDEXED_WEIGHT, _TAG_WEIGHT = 2048, 512
 _extras = msgspec.msgpack.Decoder(Extras)
 
 
@@ -64,10 +65,17 @@ def is_untried(data: bytes) -> bool:
     return len(data) >= _HEADER.size and data[17] == 0
 
 
-def size(item: Item) -> int:
-    """The bytes that `pack` gives an item with no error."""
+def weight(item: Item) -> int:
+    """Its size, plus its `index_weight`."""
     extras = 0 if item.extras is NO_EXTRAS else len(msgspec.msgpack.encode(item.extras))
-    return _HEADER.size + extras + len(item.body)
+    return _HEADER.size + extras + len(item.body) + index_weight(item.extras)
+
+
+def index_weight(extras: Extras) -> int:
+    """As many bytes as would keep a script as busy as the item's members in the tag index do."""
+    if not (extras.tags or extras.repeat):
+        return 0
+    return _INDEXED_WEIGHT + _TAG_WEIGHT * (len(extras.tags) + 2 * bool(extras.repeat))
 
 
 def unpack(item_id: str, data: bytes | None) -> Item:

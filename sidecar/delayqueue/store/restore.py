@@ -58,7 +58,7 @@ async def _restore(
         for each, first in zip(unbegun, firsts, strict=True):
             if isinstance(first, Draft):
                 each.draft = first
-    for piece in bounded(items, lambda each: record.size(each[1].draft.item)):
+    for piece in bounded(items, lambda each: record.weight(each[1].draft.item)):
         while piece:
             args: list[Argument] = []
             for number, each in piece:
