@@ -111,6 +111,20 @@ async def test_it_stays_finished_once_the_history_has_forgotten(open_api, method
     assert await run_to_the_end(api) == []
 
 
+@pytest.mark.parametrize("is_redriven", [False, True])
+async def test_a_dead_run_is_not_lost_when_the_series_is_declared_again(api, is_redriven):
+    await api("PUT", "/items/a", plan(2))
+    await run_once(api, stores.bury)
+    await api("DELETE", "/items/a")
+    if is_redriven:
+        await api("POST", "/dead/redrive", {"all": True})
+
+    assert (await api("PUT", "/items/a", plan(2))).status == 201
+
+    await api("POST", "/dead/redrive", {"all": True})
+    assert sorted(await run_to_the_end(api)) == MONTHS[:2]
+
+
 async def test_an_edit_after_its_end_keeps_the_count_unless_it_is_of_the_times(api):
     await api("PUT", "/items/a", plan(2))
     await run_to_the_end(api)

@@ -73,7 +73,7 @@ class Model:
         return 201
 
     def replace(self, new):
-        gone = self._take(new.id)
+        gone = self._take(new.id, spares_runs=new.repeats)
         self.pending[new.id] = new
         return 200 if gone else 201
 
@@ -161,13 +161,17 @@ class Model:
             if pending and scheduling.repeats:
                 pending.is_parked = False
 
-    def _take(self, item_id):
+    def _take(self, item_id, *, spares_runs=False):
         """All that is pending under the id or, with nothing pending, its newest dead letter."""
         gone = [self.pending.pop(item_id)] if item_id in self.pending else []
         if gone:
             self._leave_bookmark(gone[0])
-        gone += _newest_first(self.earlier, item_id)
-        gone = gone or _newest_first(self.letters, item_id)[:1]
+
+        def unspared(schedulings):
+            return [each for each in schedulings if not (spares_runs and each.is_lone)]
+
+        gone += unspared(_newest_first(self.earlier, item_id))
+        gone = gone or unspared(_newest_first(self.letters, item_id)[:1])
         self.earlier = [each for each in self.earlier if each not in gone]
         self.letters = [each for each in self.letters if each not in gone]
         return gone

@@ -2,5 +2,6 @@
 -- Returns: {now rounded up, the time from which the history is whole, {each id's bookmark or false}}
 -- uses: history
 
-local found = #ARGV > 1 and redis.call('HMGET', KEYS.bookmarks, unpack(ARGV, 2)) or {}
+local found = {}
+for i = 2, #ARGV do found[i - 1] = redis.call('HGET', KEYS.bookmarks, ARGV[i]) end
 return {now_up, whole_since(tonumber(ARGV[1])), found}

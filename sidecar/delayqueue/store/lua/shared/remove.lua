@@ -45,10 +45,11 @@ local function remove_pending(name)
 end
 
 -- Removes an id's earlier schedulings. Returns the record of the newest, if there was one.
-local function drop_earlier(id)
+local function drop_earlier(id, spares_runs)
   local newest
   for _, alias in ipairs(earlier_of(id)) do
-    local record = remove_pending(alias)
+    local is_spared = spares_runs and is_run(redis.call('HGET', KEYS.items, alias) or '')
+    local record = not is_spared and remove_pending(alias)
     newest = newest or record
   end
   return newest

@@ -16,7 +16,9 @@ local function replace(id, record)
   leave_bookmark(id, old, remove_tags(id, old), was_sent and STOPPED or CANCELLED)
   add_tags(id, record)
   wake(due_of(record))
-  local earlier = drop_earlier(id)
+  local spares_runs = is_run(record) -- a new series will not send an old one's dead runs again
+  local earlier = drop_earlier(id, spares_runs)
   local letter = not (old or earlier) and newest_letter(id)
+  if letter and spares_runs and is_run(redis.call('HGET', KEYS.letters, letter) or '') then return 0 end
   return (old or earlier or letter and remove_letter(letter)) and 1 or 0
 end
