@@ -27,14 +27,17 @@ def fault_in(repeat: Repeat) -> str | None:
     return None
 
 
-def first_run(draft: Draft, now: int, *, salt: str, after: int = -1, done: int = 0) -> Item | None:
+def first_run(
+    draft: Draft, now: int, *, salt: str, after: int = -1, done: int = 0, start: int | None = None
+) -> Item | None:
     """The series' first run that is later than `after`, if it has any. `salt` names the store.
 
     The nonce follows from the request, so a series that is declared anew after a loss gives each
     run the delivery that it had before.
     """
     item, when, repeat = draft.item, draft.when, _repeat_of(draft.item)
-    start = now if when == NO_START else when.after(now)
+    if start is None:
+        start = now if when == NO_START else when.after(now)
     due = rule_for(repeat).next_after(max(after, start - (when != NO_START)), start)
     delay = max(when.ms, 0) if when.relative else None
     extras = replace(item.extras, delay=delay, repeat=replace(repeat, start=start))
@@ -68,9 +71,8 @@ def latest_run(item: Item, now: int) -> Item | None:
 def edited(pending: Item, draft: Draft, *, salt: str) -> Item | None:
     """The pending run with the draft's content and ends, unless it is past those."""
     old, new = _repeat_of(pending), _repeat_of(draft.item)
-    extras = replace(
-        draft.item.extras, delay=pending.extras.delay, repeat=replace(new, start=old.start)
-    )
+    delay = pending.extras.delay if draft.when.relative else None
+    extras = replace(draft.item.extras, delay=delay, repeat=replace(new, start=old.start))
     item = replace(draft.item, nonce=digest(draft, salt), extras=extras)
     if run := _run(item, old.run_at, done=old.done):
         run.due = pending.due

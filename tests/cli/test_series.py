@@ -36,6 +36,15 @@ def test_a_series_needs_no_start_and_is_declared_once(dq):
     assert "already scheduled" in dq(*command, "--body", "x").stdout
 
 
+def test_a_series_that_has_ended_is_not_scheduled_again(dq, server):
+    rule = "--at", "2020-01-01T00:00:00Z", "--every", "1d", "--count", "1"
+    command = "schedule", "orders", "--id", "a", *rule, "--body", "x", "--replace"
+    dq(*command)
+    server.put("orders", dead="HTTP 410")
+
+    assert "since the series has ended and it was stopped" in dq(*command).stdout
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

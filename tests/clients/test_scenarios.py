@@ -203,3 +203,13 @@ async def test_a_series_has_its_runs(client, id, repeat, runs):
     got = await client.get(id=id)
     assert got.due_at == LATER
     assert got.next_runs == [datetime.fromisoformat(f"{YEAR}-{run}") for run in runs]
+
+
+async def test_a_series_that_has_finished_can_be_declared_again(client, id):
+    began = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
+    once = {"id": id, "body": "renew", "at": began, "repeat": {"every": 3600, "count": 1}}
+    assert (await client.replace(**once)).id == id
+    await eventually(lambda: client.history(id=id))
+
+    assert await client.replace(**once) is None
+    assert (await client.schedule(**once)).outcome == "ended"

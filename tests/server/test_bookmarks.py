@@ -1,9 +1,11 @@
 """However a series has ended, it sends none of its runs again when it is declared anew."""
 
 import asyncio
+import json
 
 import pytest
 
+from delayqueue.protocol import requests
 from delayqueue.store import history
 from delayqueue.store.scripts import lua
 from delayqueue.util import times
@@ -12,6 +14,7 @@ from tests.support.api import item
 from tests.support.processes import eventually
 from tests.support.series import MONTHLY, START, look, run_once, series
 
+DAY = 86_400_000
 MONTHS = ["2020-01-31", "2020-02-29", "2020-03-31", "2020-04-30", "2020-05-31"]
 
 
@@ -195,10 +198,79 @@ async def test_the_oldest_are_forgotten_beyond_the_limit(open_api, limits, kept)
     assert (await api("POST", "/items", plan(1, id=602))).status == (200 if kept else 201)
 
 
-async def test_in_a_full_redis_they_give_way_after_the_history(api):
+async def test_they_stay_when_the_history_gives_way(api):
     await api("PUT", "/items/a", plan(1))
     await run_to_the_end(api)
-    shards = await stores.shards_of(api.store)
 
-    for has_freed, left in (True, 1), (True, 0), (False, 0):
-        assert (await history.give_way(shards), await count_bookmarks(api)) == (has_freed, left)
+    while await history.give_way(await stores.shards_of(api.store)):
+        pass
+
+    assert (await api("GET", "/history/a")).status == 404
+    assert (await api("PUT", "/items/a", plan(1))).json["outcome"] == "delivered"
+
+
+@pytest.mark.parametrize("has_run", [True, False])
+async def test_a_new_plan_loses_no_run_to_the_time_of_the_old_ones_cancel(api, has_run):
+    now = times.parse((await api("GET")).json["now"])
+    await api("PUT", "/items/a", series(at=times.show(now - 10 * DAY)))
+    if has_run:
+        await run_once(api)
+    await api("DELETE", "/items/a")
+
+    daily = await api("POST", "/items", series({"every": "24h"}, at=times.show(now - 12 * DAY)))
+
+    assert daily.json["dueAt"] == times.show(now - (9 if has_run else 12) * DAY)
+
+
+@pytest.mark.parametrize("start", [{"at": START}, {"delay": "0s"}])
+async def test_an_edit_that_gave_the_pending_time_can_be_repeated_after_the_end(api, start):
+    await api("PUT", "/items/a", series({"every": "1s", "count": 3}, **start))
+    await stores.acknowledge(api.store, await eventually(lambda: stores.claim(api.store, "a")))
+    edit = series({"every": "1s", "count": 3}, at=(await look(api))["dueAt"], body="new")
+    await api("PUT", "/items/a", edit)
+    api.worker.mover.suspend(False)
+    await eventually(api.is_empty)
+
+    assert (await api("PUT", "/items/a", edit)).json["outcome"] == "delivered"
+
+
+@pytest.mark.parametrize(("method", "path"), [("POST", "/items"), ("PUT", "/items/a")])
+async def test_a_repeated_key_gets_its_first_answer_after_the_end(api, method, path):
+    def declare(key):
+        return api(method, path, plan(1), headers={"Idempotency-Key": key})
+
+    first = await declare("one")
+    await run_to_the_end(api)
+
+    again, other = await declare("one"), await declare("two")
+
+    assert (again.status, again.json["dueAt"]) == (201, first.json["dueAt"])
+    assert (other.status, other.json["outcome"]) == (200, "delivered")
+    assert await api.is_empty()
+
+
+async def test_a_declared_schedule_that_has_finished_is_not_restarted_by_an_edit(api):
+    began = times.show(times.parse((await api("GET")).json["now"]) - 1000)
+    api.worker.mover.suspend(False)
+
+    async def follow(generation, body):
+        entry = series({"every": "1s", "count": 1}, at=began, body=body)
+        draft = requests.read_item(json.dumps(entry).encode())
+        await api.store.follow_schedules([draft], created=1, generation=generation)
+        await eventually(api.is_empty)
+
+    await follow(1, "old")
+    await follow(2, "new")
+
+    assert [each.body for each in api.sink.messages] == [b"old"]
+
+
+@pytest.mark.parametrize(("includes_ended", "days"), [(False, []), (True, MONTHS[:1])])
+async def test_an_import_brings_it_back_only_when_asked(api, includes_ended, days):
+    await api("PUT", "/items/a", plan(1))
+    await run_to_the_end(api)
+
+    part = {"run": "r", "first": 0, "items": [plan(1)], "includeEnded": includes_ended}
+    await api("POST", "/import", part)
+
+    assert await run_to_the_end(api) == days

@@ -233,6 +233,17 @@ async def test_a_run_that_takes_the_place_of_missed_ones_keeps_their_place_in_li
     assert (await look(api))["dueAt"] > START
 
 
+async def test_the_forecast_keeps_to_working_hours_for_many_series_alike(api):
+    working = {"cron": "*/15 9-17 * * *"}
+    for first in range(0, 300, 100):
+        await api("POST", "/batch", {"items": [series(working, id=first + n) for n in range(100)]})
+    midnight = (times.parse((await api("GET")).json["now"]) // 86_400_000 + 2) * 86_400_000
+
+    found = await api.store.count(step_ms=10_800_000, steps=16, start=midnight)
+
+    assert found.coming == [0, 0, 0, 3600, 3600, 3600, 0, 0] * 2
+
+
 async def test_a_run_on_the_hour_is_forecast_in_the_hour_that_it_begins(api):
     await api("PUT", "/items/a", series({"cron": "@daily"}))
     first = times.parse((await look(api))["dueAt"])

@@ -70,11 +70,11 @@ def schedule_many(
     return done
 
 
-def replace(self: Client, id: Id, body: object, **options: Unpack[Options]) -> Steps[Item]:
-    """Schedules an item in place of any that has its id."""
+def replace(self: Client, id: Id, body: object, **options: Unpack[Options]) -> Steps[Item | None]:
+    """Schedules an item in place of any that has its id. None for a series that has finished."""
     item = NewItem(None, body, **options)
     _, reply = yield from _ask(self, "PUT", _path(id), item.json, has="attempts")
-    return Item.read(reply)
+    return None if "outcome" in reply else Item.read(reply)
 
 
 def reschedule(

@@ -50,7 +50,7 @@ ROUTES = [
           {200: ItemPage}, query=schema.Listing, roles=READ),
     Route("get", "GET", "/items/{id}", "Look up an item", {200: ShownItem}, roles=BOTH),
     Route("replace", "PUT", "/items/{id}", "Create or replace an item",
-          {201: ShownItem, 200: ShownItem}, body=schema.NewItem, roles=APP),
+          {201: ShownItem, 200: ShownItem | schema.ShownEnding}, body=schema.NewItem, roles=APP),
     Route("reschedule", "PATCH", "/items/{id}", "Give an item a new due time",
           {200: ShownItem}, body=schema.Reschedule, roles=APP),
     Route("cancel", "DELETE", "/items/{id}", "Cancel an item",

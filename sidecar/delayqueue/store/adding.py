@@ -9,8 +9,9 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from delayqueue.item import Draft, Past
+from delayqueue.item import Draft, Past, When
 from delayqueue.redis_client.connection import Argument
 from delayqueue.redis_client.errors import Refusal, StoreError
 from delayqueue.store import history, record
@@ -116,7 +117,16 @@ class Adder:
 
 async def _begin_series(shard: Shard, drafts: Sequence[Draft]) -> list[_Row | Stored]:
     begun = await begin_unless_pending(shard, drafts)
-    return [_Row(each) if isinstance(each, Draft) else each for each in begun]
+    return list(map(_row_for, drafts, begun))
+
+
+def _row_for(draft: Draft, begun: Draft | Stored) -> _Row | Stored:
+    if isinstance(begun, Draft):
+        return _Row(begun)
+    if not draft.request:
+        return begun
+    # This very request may have started the series, and must then get its first answer.
+    return _Row(replace(draft, when=When(0, relative=False), start=draft.when), begun)
 
 
 async def _run(shard: Shard, rows: Sequence[_Row]) -> list[_Reply]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from delayqueue import series
 from delayqueue.item import Ending, Repeat
 from delayqueue.store import history
 from delayqueue.store.scripts import MAX_ITEMS
@@ -25,6 +26,16 @@ class Bookmark(NamedTuple):
     ending: Ending  # `stopped` if its last run died
     repeat: Repeat
     since: int  # as the history would say
+
+    def runs_had(self) -> int:
+        return self.repeat.done + (self.ending.outcome != "cancelled")
+
+    def last_run(self) -> int:
+        """The time of the last run that may have been sent."""
+        last: int | None = self.reached
+        if self.ending.outcome == "cancelled" and not series.fault_in(self.repeat):
+            last = series.rule_for(self.repeat).last_until(self.reached, self.repeat.start)
+        return min(last or self.reached, self.ending.at)  # one that was brought forward went early
 
 
 async def read(shard: Shard, ids: Sequence[str]) -> tuple[int, dict[str, Bookmark]]:

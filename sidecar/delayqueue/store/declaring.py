@@ -17,7 +17,7 @@ from delayqueue.store.shard import Shard
 
 MOST_LOOKED_AT = 200  # ids in one script
 
-Step = Literal["replace", "edit", "follow", "keep"]  # as lua/declare.lua describes them
+Step = Literal["replace", "edit", "follow", "keep", "none"]  # as lua/declare.lua describes them
 
 
 class FromSpec(NamedTuple):
@@ -50,34 +50,37 @@ def _compare(draft: Draft, pending: Entry) -> Stored:
     return Stored(pending, repeated=True) if is_same else Stored(conflict="body")
 
 
-async def begin_each(shard: Shard, drafts: Sequence[Draft]) -> list[Draft | Stored]:
-    """For each series the draft of its first run, or the answer if there is none to store."""
+async def begin_each(
+    shard: Shard, drafts: Sequence[Draft], *, after: int = -1, afresh: bool = False
+) -> list[Draft | Stored]:
+    """For each series the draft of its first run, or the answer if there is none to store.
+
+    That run is later than `after` and, unless `afresh`, than the runs that its id has had.
+    """
     ids = [each.item.id for each in drafts if each.item.extras.repeat and not each.when.relative]
-    now, found = await bookmarks.read(shard, ids)
+    now, found = await bookmarks.read(shard, [] if afresh else ids)
     return [
-        _begin(each, now, found.get(each.item.id), salt=shard.prefix)
+        _begin(each, found.get(each.item.id), now, after, salt=shard.prefix)
         if each.item.extras.repeat
         else each
         for each in drafts
     ]
 
 
-def _begin(draft: Draft, now: int, left_off: Bookmark | None, *, salt: str) -> Draft | Stored:
-    if not left_off or draft.when.relative:
-        return _or_no_run(series.first_run(draft, now, salt=salt), draft)
-    reached, ending, old, since = left_off
-    if draft.when.ms == old.start and series.has_rule_of(draft, old):
-        done = old.done + (ending.outcome != "cancelled")
-        run = series.first_run(draft, now, salt=salt, after=reached, done=done)
-    else:
-        run = series.first_run(draft, now, salt=salt, after=min(reached, ending.at))
-    if not run and ending.nonce == series.digest(draft, salt):
-        return Stored(past=Past(ending, since))
-    return _or_no_run(run, draft)
-
-
-def _or_no_run(run: Item | None, asked: Draft) -> Draft | Stored:
-    return _draft_of(run, asked) if run else Stored(conflict="no run")
+def _begin(
+    draft: Draft, left_off: Bookmark | None, now: int, after: int, *, salt: str
+) -> Draft | Stored:
+    done, start, answer = 0, None, Stored(conflict="no run")
+    if left_off and not draft.when.relative:
+        old, is_same = left_off.repeat, left_off.ending.nonce == series.digest(draft, salt)
+        if is_same or (draft.when.ms == old.start and series.has_rule_of(draft, old)):
+            after, done, start = max(after, left_off.reached), left_off.runs_had(), old.start
+        else:
+            after = max(after, left_off.last_run())
+        if is_same:
+            answer = Stored(past=Past(left_off.ending, left_off.since))
+    run = series.first_run(draft, now, salt=salt, after=after, done=done, start=start)
+    return _draft_of(run, draft) if run else answer
 
 
 async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) -> Stored:  # noqa: B008
@@ -87,12 +90,18 @@ async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) 
         now, [found] = await shard.run("look", item_id)
         pending = read_entry(item_id, found, now) if found else None
         step, run = await _choose(shard, draft, pending, now, from_spec)
+        answer = Stored()
         if isinstance(run, Stored):
-            return run
+            if not draft.request:
+                return run
+            # This very request may have started the series, and must then get its first answer.
+            step, answer, run = "none", run, draft.item
         stamp = record.stamp_of(found[0]) if found else b""
         alias = full_name(item_id, pending.item.delivery) if pending else b""
         args = draft.request, item_id, stamp, step, record.pack(run), alias, *from_spec
         match await shard.run("declare", *shard.wake, *args, shard.max_items):
+            case [b"new"]:
+                return answer
             case [b"no room"]:
                 raise QueueFull
             case [b"outdated"]:
@@ -108,10 +117,8 @@ async def _choose(
     shard: Shard, draft: Draft, pending: Entry | None, now: int, from_spec: FromSpec
 ) -> tuple[Step, Item | Stored]:
     if not (pending and pending.item.extras.repeat):
-        if from_spec.version:  # its start may be years past, which is no reason to send every run
-            run = series.first_run(draft, now, salt=shard.prefix, after=now - 1)
-            return "replace", run or Stored(conflict="no run")
-        [first] = await begin_each(shard, [draft])
+        # Git may give a start that is years past, which is no reason to send every run since.
+        [first] = await begin_each(shard, [draft], after=now - 1 if from_spec.version else -1)
         return "replace", first.item if isinstance(first, Draft) else first
     old, has_begun = pending.item, pending.state != "scheduled" or pending.retry_at is not None
     if series.is_same(draft, old):

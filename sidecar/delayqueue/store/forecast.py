@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from delayqueue import series
 from delayqueue.item import Item
 from delayqueue.recurrence import RuleError
@@ -21,16 +23,27 @@ async def later_runs(
     before = now if start is None else start - 1
     most = max(SAMPLE // len(shards), 1)
     samples = await asyncio.gather(*(s.run("sample_series", most, index="tagged") for s in shards))
-    each_may = MOST_STEPS // max(sum(len(records) for _, records in samples), 1)
-    counts = [0.0] * steps
+    alike: dict[object, tuple[Item, float]] = {}  # those with the same runs share the work
     for total, records in samples:
         for packed in records:
-            with suppress(record.Damaged, RuleError):
+            with suppress(record.Damaged):
                 item = record.unpack("", packed)
                 item.due = max(item.due, now)  # the runs until now are due already
-                weight = total / len(records)
-                _add_runs(counts, item, before, step_ms, weight=weight, most=each_may)
+                _, weight = alike.get(key := _times_of(item), (item, 0))
+                alike[key] = item, weight + total / len(records)
+    counts, each_may = [0.0] * steps, MOST_STEPS // max(len(alike), 1)
+    for item, weight in alike.values():
+        with suppress(RuleError):
+            _add_runs(counts, item, before, step_ms, weight=weight, most=each_may)
     return list(map(round, counts))
+
+
+def _times_of(item: Item) -> object:
+    """Equal for series whose later runs are the same."""
+    if not (repeat := item.extras.repeat):
+        return None
+    start, done = repeat.start if repeat.every else 0, repeat.done if repeat.count else 0
+    return item.due, replace(repeat, start=start, done=done)
 
 
 def _add_runs(

@@ -70,7 +70,8 @@ async def tidy(shards: Sequence[Shard]) -> bool:
             await file_all(shard)  # from before dedupe was turned on
         left = await _forget_beyond(shard, _NO_LIMIT if room else shard.history.max_items)
         most = math.ceil(shard.history.max_items / ENDINGS_PER_BOOKMARK)
-        await _forget_bookmarks_beyond(shard, most if shard.history.keep_ms else 0)
+        while await shard.run("forget_bookmarks", most if shard.history.keep_ms else 0):
+            pass
         return 0 < room <= left
 
     full, _ = await try_each([tidy_one(shard) for shard in shards])
@@ -83,31 +84,19 @@ async def give_way(shards: Sequence[Shard]) -> bool:
     async def shrink(shard: Shard) -> bool:
         if shard.history.dedupe_room:
             return False
-        if before := await _forget_beyond(shard, _NO_LIMIT):
-            await _forget_beyond(shard, _shrunk(before))
+        before = await _forget_beyond(shard, _NO_LIMIT)
+        if before:
+            await _forget_beyond(shard, before - max(before // 10, LEAST_GIVEN_UP))
             await trim(shard, "archive")
-        elif before := await _forget_bookmarks_beyond(shard, _NO_LIMIT):
-            await _forget_bookmarks_beyond(shard, _shrunk(before))
         return before > 0
 
     freed, _ = await try_each([shrink(shard) for shard in shards])
     return any(freed)
 
 
-def _shrunk(count: int) -> int:
-    return max(count - max(count // 10, LEAST_GIVEN_UP), 0)
-
-
-async def _forget_bookmarks_beyond(shard: Shard, most: int) -> int:
-    """Returns how many are left."""
-    while (left := await shard.run("forget_bookmarks", most)) > most:
-        pass
-    return int(left)
-
-
 async def _forget_beyond(shard: Shard, most: int) -> int:
     """Returns how many endings are left."""
     more = True
     while more:
-        left, more = await shard.run("tidy", shard.history.keep_ms, most)
+        left, more = await shard.run("tidy", shard.history.keep_ms, max(most, 0))
     return int(left)

@@ -54,7 +54,8 @@ async def _restore(
     results: dict[int, Restored] = {}
     await file_all(shard)
     if unbegun := [each for _, each in items if _is_new_series(each)]:
-        firsts = await begin_each(shard, [each.draft for each in unbegun])
+        drafts = [each.draft for each in unbegun]
+        firsts = await begin_each(shard, drafts, afresh=part.include_ended)
         for each, first in zip(unbegun, firsts, strict=True):
             if isinstance(first, Draft):
                 each.draft = first

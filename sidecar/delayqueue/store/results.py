@@ -22,5 +22,5 @@ class Stored(msgspec.Struct, gc=False):
     entry: Entry | None = None
     created: bool = False  # by this request, now or on an earlier try
     repeated: bool = False  # so nothing has changed this time
-    past: Past | None = None  # under dedupe, the ending that kept the item out
+    past: Past | None = None  # the ending that kept it out: under dedupe, or of a finished series
     conflict: Conflict | None = None

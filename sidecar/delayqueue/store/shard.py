@@ -24,7 +24,7 @@ _CONFIRMED: dict[str, Callable[[Any], object]] = {
     "claim": lambda reply: reply[3],  # only if it leased something
 }
 # Making room runs these, so one that is refused would wait for itself if it asked for room.
-_FREEING = ("packing/", "tidy", "forget_bookmarks")
+_FREEING = ("packing/", "tidy")
 
 
 class HistoryLimits(NamedTuple):

@@ -98,7 +98,8 @@ def schedule(
         write_json(answer.json + b"\n")
     elif "outcome" in answer.value:
         story = endings.story(Past(msgspec.json.decode(answer.json, type=ShownEnding)))
-        say(f"{item_id}: not scheduled, since history.dedupe uses an id once and {story}")
+        why = "the series has ended" if cron or every else "history.dedupe uses an id once"
+        say(f"{item_id}: not scheduled, since {why} and {story}")
     else:
         shown = msgspec.json.decode(answer.json, type=tables.Shown)
         again = "replaced" if replace else "was already scheduled"

@@ -30,7 +30,8 @@ _CONFLICTS: dict[Conflict, tuple[Code, str, str]] = {
     "no run": (
         Code.INVALID,
         "repeat",
-        "has no run left before its until or count; DELETE ends a series",
+        "has no run left before its until or count, beyond any that its id has had; "
+        "DELETE ends a series",
     ),
     "declared": (Code.DECLARED, "id", "is one of spec.schedules; change or remove it there"),
     "crowded": (Code.IN_FLIGHT, "id", "has 100 earlier schedulings that are still being tried"),

@@ -3,9 +3,10 @@
 -- ARGV: wake channel, shard, request or '', id, that item's stamp or '', the step, the new record,
 --   an alias for the step 'follow', and for one of spec.schedules their version and its digest
 -- The steps: 'replace' whatever has the id; 'edit' a run that has not begun; 'follow' a run that
---   has, which is set aside and ends first; 'keep' the series as it is.
--- Returns: as `once` does, {the due time, 1 if it replaced something or 0}, or else 'changed', 'no room',
---   'declared' (only spec.schedules may change it) or 'outdated' (those have a newer version)
+--   has, which is set aside and ends first; 'keep' the series as it is. 'none' only finds a kept answer.
+-- Returns: as `once` does, {the due time, 1 if it replaced something or 0}, or else 'new',
+--   'changed', 'no room', 'declared' (only spec.schedules may change it) or 'outdated' (those have a
+--   newer version)
 -- uses: replace, aside, answers
 
 local request, id, stamp, step, record, alias, version, digest = unpack(ARGV, 3)
@@ -16,12 +17,13 @@ local pending = record_of(id)
 local is_parked = tonumber(redis.call('ZSCORE', KEYS.due, id)) == PARKED
 
 if request == '' or redis.call('HEXISTS', KEYS.answers, request) == 0 then
+  if step == 'none' then return {'new'} end
   if version ~= '' and version ~= redis.call('HGET', KEYS.state, 'declared') then return {'outdated'} end
   if version == '' and step ~= 'keep' and redis.call('HEXISTS', KEYS.declared, id) == 1 then
     return {'declared'}
   end
   if stamp ~= stamp_of(pending or '') then return {'changed'} end
-  if version == '' and step == 'replace' and has_had(id, record) then return {'changed'} end
+  if step == 'replace' and has_had(id, record) then return {'changed'} end
   if version == '' and lacks_room_for(id) then return {'no room'} end
   if step == 'edit' and not is_parked and due_of(pending) <= now then return {'changed'} end
 end

@@ -86,6 +86,8 @@ for row = 5, reached, 4 do
   if first then
     local _, added, first_due, asked, answered_at = struct.unpack(ANSWER, first)
     result = {'repeat', added, first_due, asked, answered_at}
+  elseif due == 0 and is_run(record) then -- a series with no run left, sent only for a kept answer
+    result = 'same'
   elseif ending then
     result = {'ended', ending, whole_since(keep)}
   elseif needs_dedupe and is_full then

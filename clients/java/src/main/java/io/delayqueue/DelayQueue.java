@@ -87,9 +87,10 @@ public final class DelayQueue {
         return done;
     }
 
-    /** Schedules an item in place of any that has its id. */
-    public Item replace(NewItem item) {
-        return new Item(run(new Call("PUT", pathOf(item.id()), item.json(), "attempts")));
+    /** Schedules an item in place of any that has its id. Empty for a series that has finished. */
+    public Optional<Item> replace(NewItem item) {
+        var reply = run(new Call("PUT", pathOf(item.id()), item.json(), "attempts"));
+        return reply.text("outcome").isPresent() ? Optional.empty() : Optional.of(new Item(reply));
     }
 
     /** Moves an item. Empty if there is none; fails while it is in flight or dead. */
