@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from delayqueue.store.packing import packer
 from tests.support import stores
 from tests.support.api import PAST, item
 from tests.support.processes import eventually
@@ -189,10 +190,15 @@ async def test_an_export_keeps_an_earlier_scheduling_beside_its_successor(open_a
     assert [each.body for each in (await stores.claim(new.store, "a")).items] == [b"first"]
 
 
-async def test_a_delivery_is_told_when_its_receiver_put_the_next_round(api):
+@pytest.mark.parametrize("is_packed", [False, True])
+async def test_a_delivery_is_told_when_its_receiver_put_the_next_round(api, monkeypatch, is_packed):
     await api.put_in("due")
     lease = await stores.claim(api.store, "a")
-    following = await api("PUT", "/items/a", item())
+    following = await api("PUT", "/items/a", item(delay="2d"))
+    if is_packed:
+        monkeypatch.setattr(packer, "FEWEST_LOOSE", 1)
+        await api.store.pack()
+        assert await stores.command(api.store, "a", "ZCARD", "pages") == 1
 
     await stores.acknowledge(api.store, lease)
 

@@ -158,7 +158,9 @@ class Model:
             self.letters.remove(scheduling)
         else:
             self.earlier.remove(scheduling)
-            if pending and scheduling.repeats:
+            if pending and not any(
+                each.repeats for each in _newest_first(self.earlier, pending.id)
+            ):
                 pending.is_parked = False
 
     def _take(self, item_id, *, spares_runs=False):
@@ -168,7 +170,7 @@ class Model:
             self._leave_bookmark(gone[0])
 
         def unspared(schedulings):
-            return [each for each in schedulings if not (spares_runs and each.is_lone)]
+            return [each for each in schedulings if not spares_runs or each.run is None]
 
         gone += unspared(_newest_first(self.earlier, item_id))
         gone = gone or unspared(_newest_first(self.letters, item_id)[:1])

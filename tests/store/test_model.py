@@ -212,7 +212,7 @@ class StoreMachine(RuleBasedStateMachine):
             rows = [(lease, items)]
         replaced = [item for item in items if self.is_replaced(item, lease)]
         self.do(getattr(self.store, step)(rows))
-        for item in replaced if step == "acknowledge" else ():
+        for item in replaced[::-1] if step == "acknowledge" else ():  # of one id, the first counts
             self.model.endings[item.id] = "delivered", item.delivery, item.attempts + 1
         held = {each.delivery: each for each in self.model.alive() if each.lease is lease}
         # What was given an alias during its send is settled last.

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from delayqueue.store.scripts import BATCH_FROM, MAX_ITEMS, bounded, when_argume
 from delayqueue.store.shard import Shard
 
 PUT_OFF_FOR = 60.0  # seconds
+MOST_LATE = 100  # endings of replaced items in one script
 
 
 @dataclass(eq=False, kw_only=True)
@@ -184,7 +186,10 @@ async def acknowledge(shard: Shard, delivered: Sequence[Delivered]) -> None:
             endings = [b""] * len(items)
         pairs = zip(items, endings, strict=True)
         rows += [(lease, item, (ending, _next_record(item))) for item, ending in pairs]
-    await _settle(shard, "acknowledge", rows)
+    missed = await _settle(shard, "acknowledge", rows)
+    late = [(item.id, ending) for _, item, (ending, _) in missed if ending]
+    for start in range(0, len(late), MOST_LATE):
+        await shard.run("remember_replaced", *chain(*late[start : start + MOST_LATE]))
 
 
 async def _complete(shard: Shard, lease: Lease, items: Sequence[Item]) -> bool:
@@ -228,10 +233,15 @@ def _next_record(item: Item) -> bytes:
     return record.pack(run) if run else b""
 
 
-async def _settle(shard: Shard, script: str, rows: Sequence[_Row]) -> None:
-    """An item that is not found under its id may have been given an alias during its send."""
-    missed = await _write(shard, script, rows)
-    await _write(shard, script, [rows[place] for place in missed], by_full_name=True)
+async def _settle(shard: Shard, script: str, rows: Sequence[_Row]) -> Sequence[_Row]:
+    """Returns the rows that were no longer leased.
+
+    An item that is not found under its id may have been given an alias during its send.
+    """
+    for by_full_name in False, True:
+        missed = await _write(shard, script, rows, by_full_name=by_full_name)
+        rows = [rows[place] for place in missed]
+    return rows
 
 
 async def _write(
