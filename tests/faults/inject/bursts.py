@@ -72,7 +72,8 @@ async def series_together(rig):
                 rig.history.series |= {each: replace(story, declarations=[call]) for each in some}
             for pod in rig.pods:
                 pod.set_trap("acknowledge")
-        await rig.until(lambda: killed.caught_with() and frozen.caught_with())
+        for pod in rig.pods:
+            await rig.until(pod.caught_with)
         await killed.kill()
         await killed.start()
         await asyncio.sleep(rig.lease + 0.3)
