@@ -26,7 +26,7 @@ def set_traps(trap):
     def spring(step, ids):
         if not (trap.exists() and trap.read_text() == step):
             return False
-        trap.with_suffix(".held").write_text(json.dumps(list(ids)))
+        trap.with_suffix(".held").write_text(json.dumps(list(dict.fromkeys(ids))))
         trap.write_text("sprung")
         os.kill(os.getpid(), signal.SIGSTOP)
         return True

@@ -9,7 +9,7 @@ import msgspec
 from delayqueue.item import Choice
 from delayqueue.store.keys import NAME_SEPARATOR, full_name
 from delayqueue.store.layout import Layout
-from delayqueue.store.scripts import MAX_ITEMS
+from delayqueue.store.scripts import MAX_LETTERS
 from delayqueue.store.shard import Shard
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ async def _pages(
     """The chosen letters, as names with their last errors."""
     for shard, low, high in _ranges(layout, choice):
         first, last = (high, low) if newest_first else (low, high)
-        while page := await shard.run("letters", first, last, MAX_ITEMS, int(newest_first)):
+        while page := await shard.run("letters", first, last, MAX_LETTERS, int(newest_first)):
             errors = ((name, error.decode(errors="replace")) for name, error in page)
             if letters := {name: error for name, error in errors if choice.admits(error)}:
                 yield shard, letters

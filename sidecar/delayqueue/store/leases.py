@@ -18,7 +18,7 @@ from delayqueue.item import Item, When, damaged_item
 from delayqueue.redis_client.connection import Argument
 from delayqueue.redis_client.errors import StoreError, Unconfirmed, try_each
 from delayqueue.store import history, keys, record
-from delayqueue.store.scripts import BATCH_FROM, MAX_ITEMS, bounded, when_argument
+from delayqueue.store.scripts import BATCH_FROM, MAX_ITEMS, MAX_LETTERS, bounded, when_argument
 from delayqueue.store.shard import Shard
 
 PUT_OFF_FOR = 60.0  # seconds
@@ -220,7 +220,8 @@ async def bury(shard: Shard, burials: Sequence[Leased]) -> None:
     for lease, item in burials:
         letter = record.pack(series.as_lone_run(item) if item.extras.repeat else item)
         rows.append((lease, item, (_full_name(item), item.due, letter, _next_record(item))))
-    await _settle(shard, "bury", rows)
+    for start in range(0, len(rows), MAX_LETTERS):
+        await _settle(shard, "bury", rows[start : start + MAX_LETTERS])
 
 
 async def put_off(shard: Shard, rows: Sequence[Leased]) -> None:

@@ -18,6 +18,7 @@ FORMAT = 2  # the newest format that these scripts know
 # Redis serves nobody else while a script runs. A script stops at the item that passes MAX_BYTES.
 MAX_ITEMS = 500
 MAX_BYTES = 1 << 20
+MAX_LETTERS = 250  # dead letters, as each takes several commands
 BATCH_FROM = 100  # items; a lease this large is kept as one batch, as lua/shared/batches.lua says
 
 # A shard's `due` has two lanes, so that items which keep failing cannot hold up the others. An
