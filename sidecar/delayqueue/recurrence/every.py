@@ -44,9 +44,9 @@ class Calendar(Rule):
     days: int
 
     def next_after(self, after: int, start: int) -> int | None:
-        if after < start:
-            return start if start < LATEST else None
-        _, run = _around(after, start, self.zone, self.months, self.days)
+        run = start
+        if after >= start:
+            _, run = _around(after, start, self.zone, self.months, self.days)
         return run if run < LATEST else None
 
     def last_until(self, now: int, start: int) -> int | None:

@@ -188,8 +188,8 @@ async def acknowledge(shard: Shard, delivered: Sequence[Delivered]) -> None:
         rows += [(lease, item, (ending, _next_record(item))) for item, ending in pairs]
     missed = await _settle(shard, "acknowledge", rows)
     late = [(item.id, ending) for _, item, (ending, _) in missed if ending]
-    for start in range(0, len(late), MOST_LATE):
-        await shard.run("remember_replaced", *chain(*late[start : start + MOST_LATE]))
+    for piece in bounded(late, lambda each: len(each[0]), most=MOST_LATE):
+        await shard.run("remember_replaced", *chain(*piece))
 
 
 async def _complete(shard: Shard, lease: Lease, items: Sequence[Item]) -> bool:
@@ -220,8 +220,7 @@ async def bury(shard: Shard, burials: Sequence[Leased]) -> None:
     for lease, item in burials:
         letter = record.pack(series.as_lone_run(item) if item.extras.repeat else item)
         rows.append((lease, item, (_full_name(item), item.due, letter, _next_record(item))))
-    for start in range(0, len(rows), MAX_LETTERS):
-        await _settle(shard, "bury", rows[start : start + MAX_LETTERS])
+    await _settle(shard, "bury", rows, most=MAX_LETTERS)
 
 
 async def put_off(shard: Shard, rows: Sequence[Leased]) -> None:
@@ -234,24 +233,31 @@ def _next_record(item: Item) -> bytes:
     return record.pack(run) if run else b""
 
 
-async def _settle(shard: Shard, script: str, rows: Sequence[_Row]) -> Sequence[_Row]:
+async def _settle(
+    shard: Shard, script: str, rows: Sequence[_Row], *, most: int = MAX_ITEMS
+) -> Sequence[_Row]:
     """Returns the rows that were no longer leased.
 
     An item that is not found under its id may have been given an alias during its send.
     """
     for by_full_name in False, True:
-        missed = await _write(shard, script, rows, by_full_name=by_full_name)
+        missed = await _write(shard, script, rows, by_full_name=by_full_name, most=most)
         rows = [rows[place] for place in missed]
     return rows
 
 
 async def _write(
-    shard: Shard, script: str, rows: Sequence[_Row], *, by_full_name: bool = False
+    shard: Shard,
+    script: str,
+    rows: Sequence[_Row],
+    *,
+    by_full_name: bool = False,
+    most: int = MAX_ITEMS,
 ) -> list[int]:
     """Returns the places of the rows that were not leased under that name."""
     missed, start = [], 0
     # Freeing large records takes Redis time too, so even acknowledgements are bounded by size.
-    for piece in bounded(rows, lambda row: record.weight(row[1])):
+    for piece in bounded(rows, lambda row: record.weight(row[1]), most=most):
         args: list[Argument] = []
         for lease, item, rest in piece:
             name = _full_name(item) if by_full_name else item.alias or item.id

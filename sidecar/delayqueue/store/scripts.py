@@ -62,11 +62,13 @@ def when_argument(when: When) -> str:
     return f"+{when.ms}" if when.relative else str(when.ms)
 
 
-def bounded(things: Sequence[T], size: Callable[[T], int]) -> Iterator[Sequence[T]]:
+def bounded(
+    things: Sequence[T], size: Callable[[T], int], *, most: int = MAX_ITEMS
+) -> Iterator[Sequence[T]]:
     start = total = 0
     for end, thing in enumerate(things, 1):
         total += size(thing)
-        if total >= MAX_BYTES or end - start == MAX_ITEMS or end == len(things):
+        if total >= MAX_BYTES or end - start == most or end == len(things):
             yield things[start:end]
             start, total = end, 0
 

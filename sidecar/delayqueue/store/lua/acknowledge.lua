@@ -7,7 +7,7 @@
 local names, rows, missed = still_leased(3, 4)
 if #names == 0 then return missed end
 
-finish_rows(names, rows, 3, DELIVERED)
+finish_rows(names, rows, 3, 'delivered')
 redis.call('HINCRBY', KEYS.state, 'delivered', #names)
 if ARGV[5] ~= '' then
   local ids, endings = {}, {}

@@ -7,6 +7,6 @@
 local names, rows, missed = still_leased(3, 6)
 if #names == 0 then return missed end
 
-finish_rows(names, rows, 5, STOPPED)
+finish_rows(names, rows, 5, 'stopped')
 for _, row in ipairs(rows) do add_letter(unpack(ARGV, row + 2, row + 4)) end
 return missed

@@ -12,7 +12,7 @@ local batch = redis.call('ZRANGEBYSCORE', KEYS.batches, token, token)[1]
 if not batch then return 0 end
 
 local ids = remove_batch(batch)
-if ARGV[6] then finish(ids, {unpack(ARGV, 6)}, DELIVERED) else remove_items(ids, DELIVERED) end
+if ARGV[6] then finish(ids, {unpack(ARGV, 6)}, 'delivered') else remove_items(ids, 'delivered') end
 redis.call('HINCRBY', KEYS.state, 'delivered', #ids)
 if filing == '' then return 1 end
 

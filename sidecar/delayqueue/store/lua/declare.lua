@@ -41,7 +41,7 @@ return once(request, function()
     redis.call('ZADD', KEYS.due, digits(score), id)
     local marks = remove_tags(id, pending)
     if not marks_of(record)['repeat'].done then -- it starts afresh, and the old times may come back
-      leave_bookmark(id, pending, marks, step == 'follow' and STOPPED or CANCELLED)
+      leave_bookmark(id, pending, marks, step == 'follow' and 'stopped' or 'cancelled')
     end
     add_tags(id, record)
     wake(score)

@@ -1,6 +1,5 @@
--- uses: clock, record
+-- uses: clock, record, outcomes
 -- Where each series that gave an `at` left off. bookmarks.py describes a bookmark.
-local DELIVERED, CANCELLED, STOPPED = 0, 1, 2 -- as in an ending
 
 -- The `repeat` of a record's extras, if its series gave an `at`. Any other starts when declared.
 local function repeat_with_at(marks)
@@ -10,14 +9,14 @@ end
 -- For a series' pending run that is about to go, with no run to follow. `marks` are its extras.
 local function leave_bookmark(id, record, marks, outcome)
   local rule = repeat_with_at(marks)
-  local has_run = rule and (rule.done or outcome ~= CANCELLED)
+  local has_run = rule and (rule.done or outcome ~= 'cancelled')
   if not has_run or id:find('\255', 1, true) then return end
   local due, reached = due_of(record), (rule.run_at or 1) - 1
-  if outcome ~= CANCELLED then
+  if outcome ~= 'cancelled' then
     reached = math.max(reached + 1, due <= now and due or 0) -- a run that was put back skips some
   end
-  local bookmark = struct.pack('>I6I6B', reached, now, outcome) .. summary_of(record) .. cmsgpack.pack(rule)
-  redis.call('HSET', KEYS.bookmarks, id, bookmark)
+  local head = struct.pack('>I6I6B', reached, now, OUTCOMES[outcome])
+  redis.call('HSET', KEYS.bookmarks, id, head .. summary_of(record) .. cmsgpack.pack(rule))
   redis.call('ZADD', KEYS.bookmarked, digits(now), id)
 end
 

@@ -1,6 +1,5 @@
--- uses: clock, archive
+-- uses: clock, archive, outcomes
 -- The history. history.py describes an ending, and the lists of ids in KEYS.endings.
-local OUTCOMES = {cancelled = 1, stopped = 2, purged = 3, forestalled = 4}
 local SHORT_LIST = 256 -- bytes; a list this short takes in the next, as each costs about 100 more
 
 local function new_ending(outcome, summary, by)

@@ -40,7 +40,7 @@ local function remove_pending(name)
   local in_flight = end_lease(name)
   if redis.call('ZREM', KEYS.due, name) == 0 and not (record or in_flight) then return nil end
   local was_sent = in_flight or maybe_sent(record or '')
-  remove_items({name}, was_sent and STOPPED or CANCELLED)
+  remove_items({name}, was_sent and 'stopped' or 'cancelled')
   return record or '', was_sent
 end
 

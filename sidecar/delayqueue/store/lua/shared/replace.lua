@@ -13,7 +13,7 @@ local function replace(id, record)
   redis.call('ZREM', KEYS.leases, id)
   redis.call('ZREM', KEYS.held, id)
   redis.call('ZADD', KEYS.due, digits(due_of(record)), id)
-  leave_bookmark(id, old, remove_tags(id, old), was_sent and STOPPED or CANCELLED)
+  leave_bookmark(id, old, remove_tags(id, old), was_sent and 'stopped' or 'cancelled')
   add_tags(id, record)
   wake(due_of(record))
   local spares_runs = is_run(record) -- a new series will not send an old one's dead runs again
