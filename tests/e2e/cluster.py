@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -82,6 +83,12 @@ def until(check, timeout=TIMEOUT):
     return result
 
 
+def accepts(host, port):
+    with socket.socket() as probe:
+        probe.settimeout(1)
+        return probe.connect_ex((host, port)) == 0
+
+
 async def meanwhile(step, *arguments):
     """Run a blocking step while the test's producers and receivers go on."""
     return await asyncio.to_thread(step, *arguments)
@@ -120,9 +127,15 @@ class Namespace:
 
     @contextmanager
     def reach(self, service, port):
-        """The URL of a Service. Without E2E_DIRECT it leads to one pod, and dies with that pod."""
+        """The URL of a Service, once it accepts connections.
+
+        Without E2E_DIRECT it leads to one pod, and dies with that pod.
+        """
         if os.environ.get("E2E_DIRECT") == "1":
-            yield f"http://{self.get('service', service)['spec']['clusterIP']}:{port}"
+            address = self.get("service", service)["spec"]["clusterIP"]
+            # kube-proxy routes to a pod up to a second after the pod is ready.
+            until(lambda: accepts(address, port))
+            yield f"http://{address}:{port}"
             return
         local = free_port()
         command = ["kubectl", "-n", self.name, "port-forward", f"svc/{service}", f"{local}:{port}"]

@@ -119,7 +119,7 @@ class Queue:
             return 0, str(error)
 
     def request(self, method, path, body=None):
-        """It tries until there is an answer, as a new endpoint takes a moment to be routed."""
+        """It tries until there is an answer, as a pod or its Redis may be restarting."""
 
         def answer():
             with self.reach() as url:

@@ -78,7 +78,7 @@ async def test_an_item_reaches_the_broker_and_not_before_it_is_due(orders, recei
 
 def test_the_service_refuses_a_wrong_token(orders):
     with orders.wait_ready().reach() as url:
-        assert until(lambda: orders.call(url, "wrong", "GET", "")[0]) == 401
+        assert orders.call(url, "wrong", "GET", "")[0] == 401
 
 
 def produce(queue, stop):
