@@ -6,6 +6,7 @@ Only this and lua/shared/bookmarks.lua know a bookmark's layout:
     reached 6 | its last run's ending, with no caller 23 | its `repeat`, as MessagePack
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,9 +14,12 @@ import msgspec
 
 from delayqueue import series
 from delayqueue.item import Ending, Repeat
+from delayqueue.redis_client.errors import try_each
 from delayqueue.store import history
 from delayqueue.store.scripts import MAX_ITEMS
 from delayqueue.store.shard import Shard
+
+ENDINGS_PER_BOOKMARK = 10  # so a queue keeps a tenth of history.maxItems
 
 _ENDING_AT, _REPEAT_AT = 6, 29
 _repeat = msgspec.msgpack.Decoder(Repeat)
@@ -47,6 +51,17 @@ async def read(shard: Shard, ids: Sequence[str]) -> tuple[int, dict[str, Bookmar
         pairs = zip(some, found, strict=True)
         bookmarks |= {item_id: _unpack(data, since) for item_id, data in pairs if data}
     return now, bookmarks
+
+
+async def tidy(shards: Sequence[Shard]) -> None:
+    """Forgets the oldest bookmarks beyond the limit, or all of them if the history is off."""
+
+    async def tidy_one(shard: Shard) -> None:
+        most = math.ceil(shard.history.max_items / ENDINGS_PER_BOOKMARK)
+        while await shard.run("forget_bookmarks", most if shard.history.keep_ms else 0):
+            pass
+
+    await try_each([tidy_one(shard) for shard in shards])
 
 
 def _unpack(data: bytes, since: int) -> Bookmark:

@@ -7,7 +7,6 @@ ids that ended together, each followed by the byte 255. Older endings move to th
 lua/shared/archive.lua describes.
 """
 
-import math
 import struct
 from collections.abc import Sequence
 
@@ -18,7 +17,6 @@ from delayqueue.store.shard import Shard
 
 # When Redis is short of memory, each shard forgets a tenth of its endings, or at least this many.
 LEAST_GIVEN_UP = 2000
-ENDINGS_PER_BOOKMARK = 10  # in their limits; see bookmarks.py
 
 _OUTCOMES: tuple[Outcome, ...] = ("delivered", "cancelled", "stopped", "purged", "cancelled")
 _FORESTALLED = 4  # a cancel that came before any item
@@ -69,9 +67,6 @@ async def tidy(shards: Sequence[Shard]) -> bool:
         if room := shard.history.dedupe_room:
             await file_all(shard)  # from before dedupe was turned on
         left = await _forget_beyond(shard, _NO_LIMIT if room else shard.history.max_items)
-        most = math.ceil(shard.history.max_items / ENDINGS_PER_BOOKMARK)
-        while await shard.run("forget_bookmarks", most if shard.history.keep_ms else 0):
-            pass
         return 0 < room <= left
 
     full, _ = await try_each([tidy_one(shard) for shard in shards])

@@ -10,7 +10,7 @@ from delayqueue.redis_client.routing import Link
 from delayqueue.redis_client.settings import Server
 from delayqueue.spec.queue import HistorySpec
 from delayqueue.spec.report import Durability
-from delayqueue.store import counts, fitness, history, upgrade
+from delayqueue.store import bookmarks, counts, fitness, history, upgrade
 from delayqueue.store.errors import HistoryFull
 from delayqueue.store.keys import Keys
 from delayqueue.store.layout import Layout
@@ -101,6 +101,7 @@ class Upkeep:
             return
         async with self._link.chores:
             self._history_is_full = await history.tidy(layout.shards)
+            await bookmarks.tidy(layout.shards)
         if not self._is_cleaned_up and self.opener.meta["format"] == str(FORMAT):
             with suppress(StoreError):
                 await upgrade.clean_up(layout.shards)
