@@ -28,20 +28,16 @@ def fault_in(repeat: Repeat) -> str | None:
 
 
 def first_run(
-    draft: Draft, now: int, *, salt: str, after: int = -1, done: int = 0, start: int | None = None
+    draft: Draft, now: int, *, after: int = -1, done: int = 0, start: int | None = None
 ) -> Item | None:
-    """The series' first run that is later than `after`, if it has any. `salt` names the store.
-
-    The nonce follows from the request, so a series that is declared anew after a loss gives each
-    run the delivery that it had before.
-    """
+    """The series' first run that is later than `after`, if it has any."""
     item, when, repeat = draft.item, draft.when, _repeat_of(draft.item)
     if start is None:
         start = now if when == NO_START else when.after(now)
     due = rule_for(repeat).next_after(max(after, start - (when != NO_START)), start)
     delay = max(when.ms, 0) if when.relative else None
     extras = replace(item.extras, delay=delay, repeat=replace(repeat, start=start))
-    return _run(replace(item, nonce=digest(draft, salt), extras=extras), due, done=done)
+    return _run(replace(item, extras=extras), due, done=done)
 
 
 def has_end(draft: Draft) -> bool:
@@ -68,13 +64,12 @@ def latest_run(item: Item, now: int) -> Item | None:
     return _run(item, due, done=repeat.done) if due and due > max(item.due, repeat.run_at) else None
 
 
-def edited(pending: Item, draft: Draft, *, salt: str) -> Item | None:
+def edited(pending: Item, draft: Draft) -> Item | None:
     """The pending run with the draft's content and ends, unless it is past those."""
     old, new = _repeat_of(pending), _repeat_of(draft.item)
     delay = pending.extras.delay if draft.when.relative else None
     extras = replace(draft.item.extras, delay=delay, repeat=replace(new, start=old.start))
-    item = replace(draft.item, nonce=digest(draft, salt), extras=extras)
-    if run := _run(item, old.run_at, done=old.done):
+    if run := _run(replace(draft.item, extras=extras), old.run_at, done=old.done):
         run.due = pending.due
     return run
 
@@ -84,19 +79,27 @@ def as_lone_run(item: Item) -> Item:
     return replace(item, extras=replace(item.extras, repeat=None, lone_run=True))
 
 
-def has_rule_of(draft: Draft, old: Repeat) -> bool:
-    new = draft.item.extras.repeat
-    return new is not None and not fault_in(old) and rule_for(old) == rule_for(new)
+def continues(draft: Draft, old: Repeat, *, up_to: int) -> bool:
+    """Whether it has the old rule, and its `at` is the old start or a run no later than `up_to`."""
+    at = (draft.start or draft.when).ms
+    if not _has_rule_of(draft, old):
+        return False
+    return at == old.start or (
+        old.start < at <= up_to and rule_for(old).last_until(at, old.start) == at
+    )
 
 
 def has_same_times(draft: Draft, pending: Item) -> bool:
-    """A request that gives no start, or the time of the pending run, keeps the series' own."""
+    """A request that gives no start, or the time of any run so far, keeps the series' own."""
     old, when = pending.extras.repeat, draft.start or draft.when
-    if not (old and has_rule_of(draft, old)):
+    if not (old and _has_rule_of(draft, old)):
         return False
     if when.relative:
         return when in (NO_START, When(pending.extras.delay or 0, relative=True))
-    return when.ms in (old.start, old.run_at, pending.due)
+    # A reschedule moves a run off its rule. The nonce knows a request that gave that time before.
+    if when.ms == pending.due or draft.item.nonce == pending.nonce:
+        return True
+    return continues(draft, old, up_to=old.run_at)
 
 
 def is_same(draft: Draft, pending: Item) -> bool:
@@ -104,11 +107,26 @@ def is_same(draft: Draft, pending: Item) -> bool:
 
 
 def digest(draft: Draft, salt: str) -> bytes:
-    """Equal for requests that declare the same series."""
+    """Equal for requests that declare the same series. `salt` names the store.
+
+    It is the series' nonce, so one that is declared anew after a loss gives each run the delivery
+    that it had before.
+    """
     repeat, when = _repeat_of(draft.item), draft.when
     times = repeat.cron, repeat.every, repeat.time_zone, repeat.dialect
     whole = salt, draft.item.id, times, None if when.relative else when.ms, _content(draft.item)
     return blake2b(msgspec.msgpack.encode(whole), digest_size=8).digest()
+
+
+def digest_as_begun(run: Item, salt: str) -> bytes:
+    """The digest of a request that would begin the run's series."""
+    at = When(_repeat_of(run).start, relative=False)
+    return digest(Draft(run, at if run.extras.delay is None else NO_START), salt)
+
+
+def _has_rule_of(draft: Draft, old: Repeat) -> bool:
+    new = draft.item.extras.repeat
+    return new is not None and not fault_in(old) and rule_for(old) == rule_for(new)
 
 
 def _content(item: Item) -> tuple[object, ...]:

@@ -1,32 +1,28 @@
 """However a series has ended, it sends none of its runs again when it is declared anew."""
 
 import asyncio
-import json
 
 import pytest
 
-from delayqueue.protocol import requests
 from delayqueue.store import history
 from delayqueue.store.scripts import lua
 from delayqueue.util import times
 from tests.support import stores
 from tests.support.api import item
 from tests.support.processes import eventually
-from tests.support.series import MONTHLY, START, look, run_once, series
+from tests.support.series import (
+    MONTHLY,
+    MONTHS,
+    START,
+    follow,
+    look,
+    plan,
+    run_once,
+    run_to_the_end,
+    series,
+)
 
 DAY = 86_400_000
-MONTHS = ["2020-01-31", "2020-02-29", "2020-03-31", "2020-04-30", "2020-05-31"]
-
-
-def plan(count, **fields):
-    return series(MONTHLY | {"count": count}, at=START, tags=["user:42"]) | fields
-
-
-async def run_to_the_end(api, settle=stores.acknowledge):
-    days = []
-    while any((await api.totals())[:3]):
-        days += [times.show(each.due)[:10] for each in await run_once(api, settle)]
-    return days
 
 
 async def count_bookmarks(api):
@@ -132,7 +128,7 @@ async def test_an_edit_after_its_end_keeps_the_count_unless_it_is_of_the_times(a
     await api("PUT", "/items/a", plan(2))
     await run_to_the_end(api)
 
-    assert (await api("PUT", "/items/a", plan(2, body="new"))).problem == (400, "repeat")
+    assert (await api("PUT", "/items/a", plan(2, body="new"))).json["outcome"] == "delivered"
     await api("PUT", "/items/a", plan(3))
     assert await run_to_the_end(api) == MONTHS[2:3]
     await api("PUT", "/items/a", plan(2, repeat={"every": "1d", "count": 2}))
@@ -253,14 +249,9 @@ async def test_a_declared_schedule_that_has_finished_is_not_restarted_by_an_edit
     began = times.show(times.parse((await api("GET")).json["now"]) - 1000)
     api.worker.mover.suspend(False)
 
-    async def follow(generation, body):
-        entry = series({"every": "1s", "count": 1}, at=began, body=body)
-        draft = requests.read_item(json.dumps(entry).encode())
-        await api.store.follow_schedules([draft], created=1, generation=generation)
+    for generation, body in enumerate(["old", "new"], 1):
+        await follow(api, generation, series({"every": "1s", "count": 1}, at=began, body=body))
         await eventually(api.is_empty)
-
-    await follow(1, "old")
-    await follow(2, "new")
 
     assert [each.body for each in api.sink.messages] == [b"old"]
 

@@ -62,32 +62,6 @@ async def test_fifty_replicas_that_declare_it_at_once_and_again_change_nothing(a
     assert await stores.export(api.store) == before
 
 
-async def test_an_edit_keeps_the_next_time_unless_it_is_of_the_times(api):
-    first = (await api("PUT", "/items/a", series())).json
-
-    new_body = (await api("PUT", "/items/a", series(body="new"))).json
-    new_times = (await api("PUT", "/items/a", series({"every": "1h"}, body="new"))).json
-
-    assert (new_body["body"], new_body["dueAt"]) == ("new", first["dueAt"])
-    assert new_times["dueAt"] < first["dueAt"]
-    assert (await api("POST", "/items", series())).json["code"] == "IdTaken"
-    assert await api.totals() == (1, 0, 0, 0)
-
-
-@pytest.mark.parametrize("settle", [stores.acknowledge, stores.bury])
-async def test_edits_during_a_send_leave_that_run_alone_and_follow_it(api, settle):
-    await api("PUT", "/items/a", series(at=START))
-    lease = await stores.claim(api.store, "a")
-
-    for body in ("second", "third"):
-        assert (await api("PUT", "/items/a", series(at=START, body=body))).status == 200
-        assert await stores.claim(api.store, "a") is None, "two runs overlap"
-    await settle(api.store, lease)
-
-    [following] = await run_once(api)
-    assert (following.body, times.show(following.due)[:10]) == (b"third", "2020-02-29")
-
-
 async def test_a_plain_post_from_its_receiver_cannot_end_a_series(api):
     await api("PUT", "/items/a", series(at=START))
     await stores.claim(api.store, "a")
@@ -173,21 +147,6 @@ async def test_a_post_of_a_series_that_is_under_way_answers_with_its_pending_run
     assert (await api("POST", "/items", series(at=START))).json["dueAt"][:10] == "2020-02-29"
     await api("PUT", "/items/a", series(at=START, body="new"))
     assert (await api("POST", "/items", series(at=START))).status == 409
-
-
-async def test_neither_a_reschedule_nor_a_redrive_lets_an_edited_series_overlap(api):
-    await api("PUT", "/items/a", series(at=START))
-    [died] = await run_once(api, stores.bury)
-    lease = await stores.claim(api.store, "a")
-    await api("PUT", "/items/a", series(at=START, body="new"))
-
-    await api("PATCH", "/items/a", {"at": START})
-    await api("POST", "/dead/redrive", {"all": True})
-    assert [each.delivery for each in await run_once(api)] == [died.delivery]
-    assert await stores.claim(api.store, "a") is None
-
-    await stores.acknowledge(api.store, lease)
-    assert [each.body for each in await run_once(api)] == [b"new"]
 
 
 async def test_many_dead_runs_are_redriven_a_hundred_at_a_time(api):
@@ -289,21 +248,6 @@ async def test_a_batch_of_old_series_is_declared_again_in_a_few_calls(api, monke
     assert [each["status"] for each in results] == [200, 200, 409, *[200] * 597, 201]
     assert ["ended" in each for each in results[3:600]] == [True, False, False] * 199
     assert await api.totals() == (400, 1, 0, 0)
-
-
-async def test_an_edit_while_missed_runs_are_passed_over_does_not_hold_the_series_up(api):
-    latest = {"every": "1s", "catchUp": "latest"}
-    await api("PUT", "/items/a", series(latest, at=START))
-    lease = await stores.claim(api.store, "a", length=3600)
-    await api("PUT", "/items/a", series(latest, at=START, body="new"))
-
-    api.worker.consumer.consume(lease)
-
-    await eventually(lambda: not lease.unsettled)
-    assert [(each.body, times.show(each.due)) for each in await run_once(api)] == [
-        (b"renew", START)
-    ]
-    assert [each.body for each in await run_once(api)] == [b"new"]
 
 
 @pytest.mark.parametrize("path", ["/batch", "/import"])

@@ -1,20 +1,42 @@
 """A series that is exported and imported goes on from where it was."""
 
+import secrets
+
 import pytest
 
+from delayqueue.store import history
 from delayqueue.store.packing import packer
 from delayqueue.store.scripts import PARKED
 from delayqueue.util import times
 from tests.support import stores
-from tests.support.series import MONTHLY, NIGHTLY, START, look, run_once, series
+from tests.support.series import (
+    MONTHLY,
+    MONTHS,
+    NIGHTLY,
+    START,
+    follow,
+    look,
+    plan,
+    run_once,
+    run_to_the_end,
+    series,
+)
 
 
 async def exported(api):
     lines, query = [], ""
     while query is not None:
         page = (await api("GET", f"/export{query}")).json
-        lines, query = lines + page["items"], page["cursor"] and f"?cursor={page['cursor']}"
+        lines += [each | {"exportedAt": page["exportedAt"]} for each in page["items"]]
+        query = page["cursor"] and f"?cursor={page['cursor']}"
     return lines
+
+
+async def load(api, lines, **options):
+    """The status of each line, or "ended"."""
+    part = {"run": secrets.token_hex(4), "first": 0, "items": lines, **options}
+    results = (await api("POST", "/import", part)).json["results"]
+    return ["ended" if each.get("ended") else each["status"] for each in results]
 
 
 async def test_an_export_carries_a_series_on_from_where_it_was(open_api):
@@ -72,3 +94,121 @@ async def test_declaring_an_imported_series_again_changes_nothing(open_api, star
 
     assert (await new("POST", "/items", series(**start))).status == 200
     assert (await new.store.get("a")).item == (await old.store.get("a")).item
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+async def test_a_spec_series_in_a_new_store_gets_the_runs_that_it_is_owed(
+    open_api, monkeypatch, is_packed
+):
+    old, new = await open_api(), await open_api()
+    await old("PUT", "/items/a", plan(4))
+    await run_once(old)
+    lines = await exported(old)
+    await follow(new, 1, plan(4))  # which begins from now
+    if is_packed:
+        monkeypatch.setattr(packer, "FEWEST_LOOSE", 1)
+        await new("PATCH", "/items/a", {"delay": "30d"})
+        await new.store.pack()
+        assert await stores.command(new.store, "a", "ZCARD", "pages") == 1
+
+    assert await load(new, lines, dryRun=True) == [201]
+    assert await new.totals() == (1, 0, 0, 0)
+    assert await load(new, lines) == [201]
+
+    assert await run_once(new) == await run_once(old)
+    assert await load(new, lines) == [200]
+    await follow(new, 2, plan(4))
+    assert await run_to_the_end(new) == MONTHS[2:4]
+    assert await stores.index_size(new.store) == 0
+
+
+@pytest.mark.parametrize("start", [{}, {"delay": "1h"}])
+async def test_one_with_no_fixed_start_gets_its_day_and_count_back(open_api, start):
+    old, new = await open_api(), await open_api()
+    thrice = series(MONTHLY | {"count": 3}, **start)
+    await old("PUT", "/items/a", thrice)
+    await old("PATCH", "/items/a", {"at": START})
+    await run_once(old)
+    await new("PUT", "/items/a", thrice)
+
+    assert await load(new, await exported(old)) == [201]
+
+    assert (await new("PUT", "/items/a", thrice)).status == 200
+    assert await look(new) == await look(old)
+
+
+@pytest.mark.parametrize(("catch_up", "status"), [("all", 409), ("latest", 200)])
+@pytest.mark.parametrize("is_settled", [False, True])
+async def test_runs_that_a_new_series_has_overtaken_are_told_of(
+    open_api, catch_up, status, is_settled
+):
+    old, new = await open_api(), await open_api()
+    entry = series(MONTHLY | {"catchUp": catch_up}, at=START)
+    await old("PUT", "/items/a", entry)
+    await run_once(old)
+    await follow(new, 1, entry)
+    await new("PATCH", "/items/a", {"at": START})
+    lease = await stores.claim(new.store, "a")
+    if is_settled:
+        await stores.acknowledge(new.store, lease)
+    before = await look(new)
+
+    assert await load(new, await exported(old)) == [status]
+    assert await look(new) == before
+
+
+async def test_a_series_that_was_cancelled_and_declared_anew_is_not_taken_back(api):
+    await api("PUT", "/items/a", series())
+    await api("PATCH", "/items/a", {"at": START})
+    await run_once(api)
+    lines = await exported(api)
+    await api("DELETE", "/items/a")
+    await api("PUT", "/items/a", series())
+
+    assert await load(api, lines) == ["ended"]
+
+
+@pytest.mark.parametrize("has_finished", [True, False])
+async def test_an_old_backup_does_not_revive_it_once_the_history_has_forgotten(api, has_finished):
+    await api("PUT", "/items/a", plan(2))
+    await run_once(api)
+    lines = await exported(api)
+    await (run_once(api) if has_finished else api("DELETE", "/items/a"))
+    while await history.give_way(await stores.shards_of(api.store)):
+        pass
+
+    assert await load(api, lines) == ["ended"]
+    assert await load(api, lines, includeEnded=True) == [201]
+
+
+async def test_a_moved_series_that_has_finished_can_be_declared_again(open_api):
+    old, new = await open_api(), await open_api()
+    await old("PUT", "/items/a", plan(1))
+    await load(new, await exported(old))
+    await run_to_the_end(new)
+
+    assert (await new("PUT", "/items/a", plan(1))).json["outcome"] == "delivered"
+
+
+@pytest.mark.parametrize(
+    ("apart", "cancel"),
+    [
+        ("dead", ("POST", "/cancel", {"tag": "user:42"})),
+        ("redriven", ("POST", "/cancel", {"tag": "user:42"})),
+        ("redriven", ("DELETE", "/items/a")),
+        ("edited", ("DELETE", "/items/a")),
+    ],
+)
+async def test_an_import_brings_back_none_of_its_cancelled_runs(api, apart, cancel):
+    await api("PUT", "/items/a", plan(5))
+    for _ in range(0 if apart == "edited" else 3):
+        await run_once(api, stores.bury)
+    if apart == "redriven":
+        await api("POST", "/dead/redrive", {"all": True})
+    if apart == "edited":
+        await api("PUT", "/items/a", plan(5, body="new"))
+    lines = await exported(api)
+    await api(*cancel)
+
+    assert set(await load(api, lines)) == {"ended"}
+    assert set(await load(api, lines, includeEnded=True)) == {201}

@@ -1,58 +1,92 @@
 """The series of spec.schedules follow the newest spec, and nothing else changes them."""
 
-from delayqueue.protocol import requests
+import pytest
+
+from delayqueue.store import leases
 from delayqueue.util import times
 from tests.support import stores
 from tests.support.api import item
-from tests.support.series import look, series
+from tests.support.processes import eventually
+from tests.support.series import START, follow, look, run_once, series
 
 
-async def follow(api, generation, **bodies):
-    drafts = [
-        requests.read_item(
-            b'{"body": "%s", "repeat": {"every": "1h"}}' % body.encode(), path_id=name
-        )
-        for name, body in bodies.items()
-    ]
-    await api.store.follow_schedules(drafts, created=1, generation=generation)
+async def declare(api, generation, **bodies):
+    hourly = [series({"every": "1h"}, id=name, body=body) for name, body in bodies.items()]
+    await follow(api, generation, *hourly)
     return {each.item.id: each.item.body.decode() for each in await stores.list_all(api.store)}
 
 
 async def test_declared_schedules_follow_the_newest_spec_alone(api):
-    assert await follow(api, 1, a="one", b="one") == {"a": "one", "b": "one"}
-    assert await follow(api, 2, a="two") == {"a": "two"}
-    assert await follow(api, 1, a="one", b="one") == {"a": "two"}
+    assert await declare(api, 1, a="one", b="one") == {"a": "one", "b": "one"}
+    assert await declare(api, 2, a="two") == {"a": "two"}
+    assert await declare(api, 1, a="one", b="one") == {"a": "two"}
     assert (await api("GET", "/history/b")).json["by"] == "spec.schedules"
-    assert await follow(api, 3) == {}
-    assert await follow(api, 2, a="two") == {}
+    assert await declare(api, 3) == {}
+    assert await declare(api, 2, a="two") == {}
 
 
 async def test_only_the_spec_changes_a_declared_schedule(api):
-    await follow(api, 1, a="one")
+    await declare(api, 1, a="one")
     await api.put_in("scheduled", "other")
 
     for method, body in ("DELETE", None), ("PUT", item()), ("PUT", series()):
         assert (await api(method, "/items/a", body)).json["code"] == "Declared"
     for dry_run in True, False:
         reply = await api("POST", "/cancel", {"all": True, "dryRun": dry_run})
-        assert reply.json["cancelled"] == 1
+        assert (reply.json["cancelled"], reply.json["declared"]) == (1, 1)
     assert (await look(api))["body"] == "one"
 
 
 async def test_a_declared_schedule_whose_record_was_damaged_is_declared_again(api):
-    await follow(api, 1, a="one")
+    await declare(api, 1, a="one")
     await stores.command(api.store, "a", "HDEL", "items", "a")
 
-    assert await follow(api, 1, a="one") == {"a": "one"}
+    assert await declare(api, 1, a="one") == {"a": "one"}
 
 
 async def test_an_edit_of_a_declared_delay_moves_the_start(api):
     dues = []
-    for generation, delay in enumerate([b"1h", b"1h", b"5h"], 1):
-        draft = requests.read_item(
-            b'{"id": "a", "body": 1, "delay": "%s", "repeat": {"every": "1d"}}' % delay
-        )
-        await api.store.follow_schedules([draft], created=1, generation=generation)
+    for generation, delay in enumerate(["1h", "1h", "5h"], 1):
+        await follow(api, generation, series({"every": "1d"}, delay=delay))
         dues.append(times.parse((await look(api))["dueAt"]))
 
     assert dues[0] == dues[1] <= dues[2] - 4 * 3_600_000
+
+
+async def begin_a_run(api, **repeat):
+    """Declares an hourly series, and returns the lease of its first run."""
+    await follow(api, 1, series({"every": "1h"} | repeat))
+    await api("PATCH", "/items/a", {"delay": "0s"})
+    return await eventually(lambda: stores.claim(api.store, "a"))
+
+
+@pytest.mark.parametrize(
+    ("before", "edits"),
+    [
+        ({}, [{"count": 1}]),
+        ({"count": 1}, [{"count": 1}]),
+        ({}, [{}, {"count": 1}]),
+        ({}, [{"count": 1}, {"until": START}]),
+        ({}, [{"until": START}]),
+        ({}, [{"every": "2h", "until": START}]),
+    ],
+)
+async def test_an_edit_that_leaves_no_further_run_lets_a_begun_one_finish(api, before, edits):
+    lease = await begin_a_run(api, **before)
+
+    for generation, repeat in enumerate(edits, 2):
+        await follow(api, generation, series({"every": "1h"} | repeat, body=generation))
+    await api.store.release([leases.Release(lease, lease.items[0], stores.at(1))])
+
+    assert [each.body for each in await run_once(api)] == [b"renew"]
+    assert await api.is_empty()
+
+
+async def test_removing_an_entry_stops_its_last_run_too(api):
+    await begin_a_run(api)
+    await follow(api, 2, series({"every": "1h", "count": 1}))
+
+    await follow(api, 3)
+
+    assert await api.is_empty()
+    assert (await api("GET", "/history/a")).json["outcome"] == "stopped"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from delayqueue.item import show_delivery
 
 FUTURE = 1 << 44
-START, EVERY, RUNS = 1000, 1000, 3  # of every series, whose runs are all long due
+START, EVERY = 1000, 1000  # of every series, whose runs are all long due
 
 
 @dataclass
@@ -20,18 +20,24 @@ class Scheduling:
     lease: object = None
     tags: tuple = ()
     run: int | None = None  # its number in its series
+    runs: int = 0  # that its series has in all
     is_lone: bool = False  # a run that its series has left behind
     is_parked: bool = False  # until the run from before an edit has ended
 
     @classmethod
     def of(cls, draft):
         item, due = draft.item, draft.when.ms
-        run = 0 if item.extras.repeat else None
-        return cls(item.id, item.body, item.nonce, due, due, tags=item.extras.tags, run=run)
+        made = cls(item.id, item.body, item.nonce, due, due, tags=item.extras.tags)
+        return replace(made, run=0, runs=item.extras.repeat.count) if item.extras.repeat else made
 
     def as_run(self, run):
         due = START + run * EVERY
-        return Scheduling(self.id, self.body, self.nonce, due, due, tags=self.tags, run=run)
+        made = Scheduling(self.id, self.body, self.nonce, due, due, tags=self.tags)
+        return replace(made, run=run, runs=self.runs)
+
+    @property
+    def has_next_run(self):
+        return self.run + 1 < self.runs
 
     @property
     def repeats(self):
@@ -74,7 +80,7 @@ class Model:
 
     def replace(self, new):
         gone = self._take(new.id, spares_runs=new.repeats)
-        self.pending[new.id] = new
+        self.pending[new.id] = replace(new, is_parked=self._has_earlier_run(new.id))
         return 200 if gone else 201
 
     def declare(self, new):
@@ -82,20 +88,24 @@ class Model:
         old = self.pending.get(new.id)
         if not (old and old.repeats):
             run = self.bookmarks.get(new.id, 0)
-            return self.replace(new.as_run(run)) if run < RUNS else 409
+            return self.replace(new.as_run(run)) if run < new.runs else 200
         if old.nonce == new.nonce:
             return 200
-        if old.is_parked or old.due == FUTURE:
-            edited = replace(
-                new, run=old.run, due=old.due, next_try=old.due, is_parked=old.is_parked
-            )
-        elif old.run + 1 < RUNS:
-            self.earlier.append(old)
-            edited = replace(new.as_run(old.run + 1), is_parked=True)
-        else:
+        if old.run >= new.runs:
             return 409
-        self.pending[new.id] = edited
+        if old.is_parked or old.due == FUTURE:
+            times = {"run": old.run, "due": old.due, "next_try": old.due}
+            self.pending[new.id] = replace(new, **times, is_parked=old.is_parked)
+        elif old.run + 1 < new.runs:
+            self.earlier.append(old)
+            self.pending[new.id] = replace(new.as_run(old.run + 1), is_parked=True)
+        elif old.has_next_run:
+            self.earlier.append(self.pending.pop(old.id))
+            self.bookmarks[old.id] = old.run + 1
         return 200
+
+    def _has_earlier_run(self, item_id):
+        return any(each.repeats for each in _newest_first(self.earlier, item_id))
 
     def _leave_bookmark(self, gone):
         if gone.repeats:
@@ -109,7 +119,8 @@ class Model:
     def cancel_tag(self, tag):
         outcomes = []
         for each in self.with_tag(tag):
-            outcomes.append("stopped" if each.lease or each.maybe_sent else "cancelled")
+            was_sent = each.lease or each.maybe_sent or each in self.earlier
+            outcomes.append("stopped" if was_sent else "cancelled")
             self._remove(each)
             self.end(each, outcomes[-1])
         return outcomes
@@ -139,7 +150,7 @@ class Model:
             return
         goes_on = self.pending.get(scheduling.id) is scheduling and scheduling.repeats
         self._remove(scheduling)
-        if goes_on and scheduling.run + 1 < RUNS:
+        if goes_on and scheduling.has_next_run:
             self.pending[scheduling.id] = scheduling.as_run(scheduling.run + 1)
         if step == "bury":
             scheduling.is_lone = scheduling.run is not None
@@ -158,9 +169,7 @@ class Model:
             self.letters.remove(scheduling)
         else:
             self.earlier.remove(scheduling)
-            if pending and not any(
-                each.repeats for each in _newest_first(self.earlier, pending.id)
-            ):
+            if pending and not self._has_earlier_run(pending.id):
                 pending.is_parked = False
 
     def _take(self, item_id, *, spares_runs=False):

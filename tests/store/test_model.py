@@ -21,7 +21,7 @@ from delayqueue import series
 from delayqueue.item import Choice, Repeat, Selection, show_delivery
 from delayqueue.store import Wanted, leases
 from delayqueue.store.packing import archive, packer, pages, unpacking
-from tests.store.model import EVERY, FUTURE, RUNS, START, Model, Scheduling
+from tests.store.model import EVERY, FUTURE, START, Model, Scheduling
 from tests.support import stores
 
 pytestmark = pytest.mark.slow
@@ -32,6 +32,7 @@ TAGS = {b"": (), b"one": ("t",), b"\xfftwo": ("t", "tt")}  # by body
 bodies = st.sampled_from(list(TAGS))
 tags = st.sampled_from(["t", "tt"])
 times = st.sampled_from([5, 6, 7, FUTURE])
+counts = st.sampled_from([3, 3, 2, 1])  # of a series' runs
 keyed = st.booleans()
 
 
@@ -109,8 +110,8 @@ class StoreMachine(RuleBasedStateMachine):
 
         self.ask(send, self.model.replace(Scheduling.of(draft)), has_key)
 
-    def put_series(self, item_id, body, tags, *, replicas=1):
-        repeat = Repeat(every=f"{EVERY}ms", count=RUNS)
+    def put_series(self, item_id, body, tags, count, *, replicas=1):
+        repeat = Repeat(every=f"{EVERY}ms", count=count)
         draft = stores.draft(item_id, stores.at(START), body, tags=tags, repeat=repeat)
         draft.item.nonce = series.digest(draft, self.store.keys.prefix)
 
@@ -121,15 +122,16 @@ class StoreMachine(RuleBasedStateMachine):
         expected = [self.model.declare(Scheduling.of(draft)) for _ in range(replicas)]
         assert sorted(map(status_of, self.do(at_once()))) == sorted(expected)
 
-    @rule(item_id=ids, like=bodies, replicas=st.sampled_from([1, 1, 1, 2, 3, 50]))
-    def declare_or_edit(self, item_id, like, replicas):
-        self.put_series(item_id, b"%d" % next(self.serials), TAGS[like], replicas=replicas)
+    @rule(item_id=ids, like=bodies, count=counts, replicas=st.sampled_from([1, 1, 1, 2, 3, 50]))
+    def declare_or_edit(self, item_id, like, count, replicas):
+        self.put_series(item_id, b"%d" % next(self.serials), TAGS[like], count, replicas=replicas)
 
     @precondition(lambda self: any(each.repeats for each in self.model.pending.values()))
-    @rule(is_edit=st.booleans())
-    def declare_again(self, is_edit):
+    @rule(new_count=st.none() | counts)
+    def declare_again(self, new_count):
         old = next(each for each in self.model.pending.values() if each.repeats)
-        self.put_series(old.id, b"%d" % next(self.serials) if is_edit else old.body, old.tags)
+        body = b"%d" % next(self.serials) if new_count else old.body
+        self.put_series(old.id, body, old.tags, new_count or old.runs)
 
     @rule(tag=tags, has_key=keyed)
     def cancel_tag(self, tag, has_key):

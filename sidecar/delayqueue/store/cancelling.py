@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from delayqueue.item import Selection
+from delayqueue.item import Entry, Selection
 from delayqueue.redis_client.connection import Argument
 from delayqueue.store import counts, pending
 from delayqueue.store.errors import HistoryFull
@@ -69,6 +69,8 @@ async def cancel_many(layout: Layout, chosen: Selection, *, by: str) -> Cancelle
                 await unpack(shard, all_of_them=True)
             else:
                 break
+    if chosen.tag is None:
+        totals.update("declared" for _ in await _declared(layout))
     return Cancelled(dict(totals), {}, more=room() <= 0)
 
 
@@ -96,13 +98,20 @@ async def _foretell_all(layout: Layout) -> Cancelled:
     waiting = found.scheduled + found.due
     tried = min(found.retrying, waiting)
     totals = Counter(cancelled=waiting - tried, stopped=tried + found.in_flight + found.dead)
+    for entry in await _declared(layout):
+        was_tried = entry.state == "inFlight" or entry.item.last_error
+        totals["stopped" if was_tried else "cancelled"] -= 1
+        totals["declared"] += 1
+    return Cancelled(dict(+totals), {})
+
+
+async def _declared(layout: Layout) -> list[Entry]:
+    """The pending series of spec.schedules, which a cancel of all leaves alone."""
+    entries = []
     for shard in layout.hashed:
         _, declared = await shard.run("declared", *policy_of(shard, ""))
-        for item_id in declared[::2]:  # these would stay
-            if (entry := await pending.get(shard, item_id.decode())) and entry.state != "dead":
-                was_tried = entry.state == "inFlight" or entry.item.last_error
-                totals["stopped" if was_tried else "cancelled"] -= 1
-    return Cancelled(dict(+totals), {})
+        entries += [await pending.get(shard, item_id.decode()) for item_id in declared[::2]]
+    return [each for each in entries if each and each.state != "dead" and not each.item.alias]
 
 
 async def _step(

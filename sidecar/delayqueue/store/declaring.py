@@ -17,7 +17,7 @@ from delayqueue.store.shard import Shard
 
 MOST_LOOKED_AT = 200  # ids in one script
 
-Step = Literal["replace", "edit", "follow", "keep", "none"]  # as lua/declare.lua describes them
+Step = Literal["replace", "edit", "follow", "end", "keep", "none"]  # see lua/declare.lua
 
 
 class FromSpec(NamedTuple):
@@ -60,32 +60,34 @@ async def begin_each(
     ids = [each.item.id for each in drafts if each.item.extras.repeat and not each.when.relative]
     now, found = await bookmarks.read(shard, [] if afresh else ids)
     return [
-        _begin(each, found.get(each.item.id), now, after, salt=shard.prefix)
+        _begin(_with_nonce(shard, each), found.get(each.item.id), now, after)
         if each.item.extras.repeat
         else each
         for each in drafts
     ]
 
 
-def _begin(
-    draft: Draft, left_off: Bookmark | None, now: int, after: int, *, salt: str
-) -> Draft | Stored:
+def _with_nonce(shard: Shard, draft: Draft) -> Draft:
+    draft.item.nonce = series.digest(draft, shard.prefix)
+    return draft
+
+
+def _begin(draft: Draft, left_off: Bookmark | None, now: int, after: int) -> Draft | Stored:
     done, start, answer = 0, None, Stored(conflict="no run")
     if left_off and not draft.when.relative:
-        old, is_same = left_off.repeat, left_off.ending.nonce == series.digest(draft, salt)
-        if is_same or (draft.when.ms == old.start and series.has_rule_of(draft, old)):
-            after, done, start = max(after, left_off.reached), left_off.runs_had(), old.start
+        old, reached = left_off.repeat, left_off.reached
+        if left_off.ending.nonce == draft.item.nonce or series.continues(draft, old, up_to=reached):
+            after, done, start = max(after, reached), left_off.runs_had(), old.start
+            answer = Stored(past=Past(left_off.ending, left_off.since))
         else:
             after = max(after, left_off.last_run())
-        if is_same:
-            answer = Stored(past=Past(left_off.ending, left_off.since))
-    run = series.first_run(draft, now, salt=salt, after=after, done=done, start=start)
+    run = series.first_run(draft, now, after=after, done=done, start=start)
     return _draft_of(run, draft) if run else answer
 
 
 async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) -> Stored:  # noqa: B008
     """A PUT of a series. It looks, chooses a step, and looks again if the series has moved on."""
-    item_id = draft.item.id
+    item_id = _with_nonce(shard, draft).item.id
     while True:
         now, [found] = await shard.run("look", item_id)
         pending = read_entry(item_id, found, now) if found else None
@@ -109,7 +111,8 @@ async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) 
             case [b"declared"]:
                 return Stored(conflict="declared")
             case [[due, replaced], repeated_at]:
-                entry = pending if step == "keep" else entry_of(_draft_of(run, draft), now, due=due)
+                is_new = step not in ("keep", "end")
+                entry = entry_of(_draft_of(run, draft), now, due=due) if is_new else pending
                 return Stored(entry, created=not replaced, repeated=bool(repeated_at))
 
 
@@ -124,12 +127,18 @@ async def _choose(
     if series.is_same(draft, old):
         return "keep", old
     if series.has_same_times(draft, old):
-        run = series.edited(old, draft, salt=shard.prefix)
-        run = series.next_run(run) if run and has_begun else run
+        run = same_run = series.edited(old, draft)
+        if run and has_begun:
+            run = series.next_run(run)
     else:
-        after = max(now - 1, old.due if has_begun else 0)
-        run = series.first_run(draft, now, salt=shard.prefix, after=after)
-    return "follow" if has_begun else "edit", run or Stored(conflict="no run")
+        [first] = await begin_each(shard, [draft], after=max(now - 1, old.due if has_begun else 0))
+        run, same_run = first.item if isinstance(first, Draft) else None, None
+    if run:
+        return "follow" if has_begun else "edit", run
+    # A request that ends the series before its begun run is refused, but the spec cannot be.
+    if has_begun and (same_run or from_spec.version):
+        return "end" if series.next_run(old) else "keep", old
+    return "none", Stored(conflict="no run")
 
 
 def _draft_of(run: Item, asked: Draft) -> Draft:

@@ -47,5 +47,8 @@ async def reschedule(shard: Shard, item_id: str, when: When, *, request: bytes) 
 
 
 async def get(shard: Shard, item_id: str) -> Entry | None:
-    found = await shard.run("get", item_id)
-    return read_entry(item_id, found[1], found[0]) if found else None
+    if not (found := await shard.run("get", item_id)):
+        return None
+    entry = read_entry(item_id, found[1], found[0])
+    entry.item.alias = b"".join(found[2:])
+    return entry

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from delayqueue import series
 from delayqueue.item import Draft, Saved, When
 from delayqueue.redis_client.connection import Argument
 from delayqueue.store import record
@@ -17,8 +18,8 @@ from delayqueue.store.repeats import Verdict, judge
 from delayqueue.store.scripts import bounded, when_argument
 from delayqueue.store.shard import Shard
 
-# What became of a line. The last two are conflicts with the pending item that has its id.
-Restored = Literal["added", "there", "ended", "body", "time"]
+# What became of a line. The last three are conflicts with the pending item that has its id.
+Restored = Literal["added", "there", "ended", "body", "time", "overtaken"]
 
 
 class Part(NamedTuple):
@@ -63,7 +64,7 @@ async def _restore(
         while piece:
             args: list[Argument] = []
             for number, each in piece:
-                args += _row(number, each)
+                args += _row(number, each, shard.prefix)
             now, replies = await shard.run("restore", *shard.wake, *options, *args, shard.max_items)
             for (number, saved), reply in zip(piece, replies, strict=False):
                 results[number] = "added" if reply == b"added" else _result(saved, reply, now)
@@ -76,7 +77,7 @@ def _is_new_series(saved: Saved) -> bool:
     return bool((repeat := saved.draft.item.extras.repeat) and not repeat.run_at)
 
 
-def _row(number: int, saved: Saved) -> tuple[Argument, ...]:
+def _row(number: int, saved: Saved, salt: str) -> tuple[Argument, ...]:
     item, when = note_delay(saved.draft), saved.draft.when
     item.due = when.ms if when.ms > 0 else 0
     kind = "dead" if saved.dead else "earlier" if saved.earlier else "item"
@@ -84,7 +85,10 @@ def _row(number: int, saved: Saved) -> tuple[Argument, ...]:
         kind, when = "over", When(0, relative=False)
     name = full_name(item.id, item.delivery) if saved.has_delivery or saved.dead else b""
     data, retry_at = record.pack(item), saved.retry_at or 0
-    return number, item.id, when_argument(when), data, retry_at, kind, name, saved.exported_at or ""
+    is_series = item.extras.repeat and name and kind == "item"
+    nonce_here = series.digest_as_begun(item, salt) if is_series else b""
+    origin = name, saved.exported_at or "", nonce_here
+    return number, item.id, when_argument(when), data, retry_at, kind, *origin
 
 
 def _result(saved: Saved, reply: Any, now: int) -> Restored:

@@ -52,6 +52,6 @@ async def restore(worker: Worker, request: web.BaseRequest, body: bytes) -> web.
 def _result(item_id: str, restored: Restored) -> schema.Result:
     if restored == "added":
         return schema.Result(item_id, 201)
-    if restored == "body" or restored == "time":
+    if restored in ("body", "time", "overtaken"):
         return schema.Result(item_id, 409, problem=problems.conflict(restored).body())
     return schema.Result(item_id, 200, ended=restored == "ended")

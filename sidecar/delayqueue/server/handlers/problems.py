@@ -33,6 +33,12 @@ _CONFLICTS: dict[Conflict, tuple[Code, str, str]] = {
         "has no run left before its until or count, beyond any that its id has had; "
         "DELETE ends a series",
     ),
+    "overtaken": (
+        Code.ID_TAKEN,
+        "id",
+        "is a series that was declared anew and has had later runs, so the runs that it missed "
+        "are not restored; schedule them under other ids",
+    ),
     "declared": (Code.DECLARED, "id", "is one of spec.schedules; change or remove it there"),
     "crowded": (Code.IN_FLIGHT, "id", "has 100 earlier schedulings that are still being tried"),
 }

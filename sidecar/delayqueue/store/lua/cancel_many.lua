@@ -11,7 +11,7 @@ local function foretell(name)
   local record = record_of(name)
   if not record then return redis.call('HEXISTS', KEYS.letters, name) == 1 and 'stopped' or 'notFound' end
   cancelled_bytes = cancelled_bytes + #record
-  return (maybe_sent(record) or token_of(name)) and 'stopped' or 'cancelled'
+  return (is_alias(name) or maybe_sent(record) or token_of(name)) and 'stopped' or 'cancelled'
 end
 
 local function foretell_id(id)
@@ -26,12 +26,7 @@ local function cancel_name(name)
     if not is_dry then redis.call('ZREM', KEYS.tagged, ARGV[9] .. '\255' .. name) end
     return 'notFound'
   end
-  if is_dry then return foretell(name) end
-  make_loose(name)
-  local record, was_sent = remove_pending(name)
-  if not record then record, was_sent = remove_letter(name), true end
-  if record then return note_ending(id_of(name), was_sent and 'stopped' or 'cancelled', record) end
-  return 'notFound'
+  return is_dry and foretell(name) or cancel_one(name)
 end
 
 -- Those that would be sent next come first. What is declared stays, so it must not fill the step.

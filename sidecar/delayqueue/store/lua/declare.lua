@@ -1,9 +1,10 @@
 -- Carries out the step that declaring.py has chosen for the PUT of a series, if the item that it
 -- saw is still the pending one.
 -- ARGV: wake channel, shard, request or '', id, that item's stamp or '', the step, the new record,
---   an alias for the step 'follow', and for one of spec.schedules their version and its digest
+--   an alias for the pending run, and for one of spec.schedules their version and its digest
 -- The steps: 'replace' whatever has the id; 'edit' a run that has not begun; 'follow' a run that
---   has, which is set aside and ends first; 'keep' the series as it is. 'none' only finds a kept answer.
+--   has, which is set aside and ends first; 'end' the series with such a run; 'keep' the series as
+--   it is. 'none' only finds a kept answer.
 -- Returns: as `once` does, {the due time, 1 if it replaced something or 0}, or else 'new',
 --   'changed', 'no room', 'declared' (only spec.schedules may change it) or 'outdated' (those have a
 --   newer version)
@@ -32,6 +33,11 @@ return once(request, function()
   local replaced = 1
   if step == 'replace' then
     replaced = replace(id, record)
+  elseif step == 'end' then
+    unpack_item(id)
+    set_aside(id, alias, pending)
+    remove_pending(id)
+    leave_bookmark(id, pending, marks_of(pending), 'stopped')
   elseif step ~= 'keep' then
     unpack_item(id)
     local wake = watch_head(ARGV[1], ARGV[2])

@@ -16,8 +16,12 @@ if ARGV[6] == version then
   for row = 8, #ARGV, 2 do
     local id, digest = ARGV[row], ARGV[row + 1]
     redis.call('HDEL', KEYS.declared, id)
-    if record_of(id) then cancel_id(id) end
-    if digest ~= '' then redis.call('HSET', KEYS.declared, id, digest) end
+    if digest ~= '' then
+      cancel_one(id) -- a run from before an edit still finishes
+      redis.call('HSET', KEYS.declared, id, digest)
+    elseif record_of(id) or has_earlier_run(id) then
+      cancel_id(id)
+    end
   end
   record_endings()
 end

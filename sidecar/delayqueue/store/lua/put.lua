@@ -20,6 +20,8 @@ if not reached then return wanted end
 local keep, dedupe_room = tonumber(ARGV[3]), tonumber(ARGV[4])
 local is_full = dedupe_room > 0 and remembered() >= dedupe_room
 
+local has_earlier = redis.call('EXISTS', KEYS.earlier) == 1
+
 local wake = watch_head(ARGV[1], ARGV[2])
 local results, members, soonest, bytes = {}, {}, math.huge, 0
 local answers, changed = {}, {} -- by request: its rows' answers, and those as strings to keep
@@ -101,7 +103,8 @@ for row = 5, reached, 4 do
   end
   if not result then
     room = room - 1
-    members[#members + 1], members[#members + 2] = score, id
+    local is_parked = has_earlier and is_marked and must_wait(id, record)
+    members[#members + 1], members[#members + 2] = is_parked and digits(PARKED) or score, id
     if is_marked then add_tags(id, record) end
     note_answer(request, position, 1, due, due)
   end

@@ -4,12 +4,13 @@
 --   the history in ms, 1 under dedupe or 0, then rows of: number, id, when, record, the time of its
 --   next try or 0, 'item', 'earlier', 'dead' or 'over' (a series with no run left),
 --   its full name or '' if it has no delivery yet,
---   the time of its export or ''
+--   the time of its export or '', and for an exported series the nonce that it would get here or ''
 -- Returns: {now, results}, for the rows that it reached. A result is 'added', 'there', 'ended',
---   'time', 'early', 'no room', or {the pending entry that has the id, 1 if this run has had the row before}.
--- uses: clock, record, wake, entry, names, history, retries, letters, room
+--   'time', 'overtaken', 'early', 'no room', or {the pending entry that has the id, 1 if
+--   this run has had the row before}.
+-- uses: clock, record, wake, entry, names, history, retries, letters, room, bookmarks
 
-local last, wanted = find_packed(ARGV, 8, 8, true)
+local last, wanted = find_packed(ARGV, 8, 9, true)
 if not last then return wanted end
 
 local wake = watch_head(ARGV[1], ARGV[2])
@@ -20,6 +21,7 @@ local members = {} -- for KEYS.due
 
 -- Most imports go into a new store, which has none of these to consult for each row.
 local has_history = keep > 0 and redis.call('EXISTS', KEYS.history, KEYS.archive) > 0
+local has_bookmarks = keep > 0 and redis.call('EXISTS', KEYS.bookmarks) == 1
 local has_full_names = redis.call('EXISTS', KEYS.letters, KEYS.earlier) > 0
 
 local function index_added()
@@ -32,27 +34,36 @@ end
 local function has_ended(id, record, kind, name, exported_at, is_lone_run)
   local ending = has_history and last_ending(id, keep)
   if not ending then return false end
-  local summary = summary_in(ending)
-  if is_lone_run then return stamp_of(summary) == stamp_of(record) end
-  if nonce_of(summary) == nonce_of(record) then return true end
+  local summary, identity = summary_in(ending), is_lone_run and stamp_of or nonce_of
+  if identity(summary) == identity(record) then return true end
   if kind ~= 'item' and is_delivery(ending) then return false end
-  return dedupe == '1' or name == '' and due_of(summary) == due_of(record)
-    or ended_at(ending) >= (tonumber(exported_at) or math.huge)
+  return dedupe == '1' and not is_lone_run or name == '' and due_of(summary) == due_of(record)
+    or ended_at(ending) >= exported_at
 end
 
-local function is_series(name)
-  local marks = marks_of(record_of(name) or '')
-  return marks and marks['repeat']
+-- The same of a series by its bookmark, which outlasts the history.
+local function has_left_off(id, record, exported_at)
+  local ending = has_bookmarks and bookmarked_ending(id)
+  return ending and (has_had(id, record) or ended_at(ending) >= exported_at)
+end
+
+-- Compares an exported series with the same one here, which may have been declared anew since, as
+-- spec.schedules are in a new store. Returns the result, or nothing if the line can take its place.
+local function compare_series(id, pending, record)
+  local here, line = repeat_of(pending), repeat_of(record)
+  local done_here, done = here.done or 0, line.done or 0
+  if done_here > done or done_here == done and here.run_at == line.run_at then return 'there' end
+  if done_here > 0 or maybe_sent(pending) or token_of(id) then
+    return here.run_at > line.run_at and not line.latest_only and 'overtaken' or 'there'
+  end
 end
 
 -- An edited series waits for the run from before its edit, whichever of the two is imported first.
 local function park(id)
   index_added()
-  for _, alias in ipairs(earlier_of(id)) do
-    if is_series(alias) and is_series(id) and not redis.call('ZSCORE', KEYS.held, id) then
-      unpack_item(id)
-      return redis.call('ZADD', KEYS.due, 'XX', digits(PARKED), id)
-    end
+  if must_wait(id, record_of(id)) and not redis.call('ZSCORE', KEYS.held, id) then
+    unpack_item(id)
+    redis.call('ZADD', KEYS.due, 'XX', digits(PARKED), id)
   end
 end
 
@@ -71,11 +82,18 @@ local function add(kind, name, due, next_try, record)
   if has_full_names and is_run(record) then park(id_of(name)) end
 end
 
-local function restore(is_new, id, when, record, retry_at, kind, name, exported_at)
+local function restore(is_new, id, when, record, retry_at, kind, name, exported_at, nonce_here)
   if kind == 'over' then return 'ended' end
   local due, pending = due_at(when), record_of(id)
   if due_of(record) ~= due then record = with_due(record, due) end
-  bytes = bytes + #(pending or '')
+  bytes, exported_at = bytes + #(pending or ''), tonumber(exported_at) or math.huge
+  local is_series, replaces = nonce_here ~= '', false
+  local nonce = is_series and repeat_of(pending) and nonce_of(pending)
+  if nonce == nonce_here or nonce == nonce_of(record) then
+    local result = compare_series(id, pending, record)
+    if result then return result end
+    pending, replaces = nil, true
+  end
   -- All the runs of a series share a nonce, so that does not tell one that is apart from it.
   local is_lone_run = kind ~= 'item' and is_run(record)
   if name ~= '' and (
@@ -88,6 +106,7 @@ local function restore(is_new, id, when, record, retry_at, kind, name, exported_
   -- This comes before a conflict, as the pending item may be the next round under the same id.
   local is_same_time = pending and name == '' and due_of(pending) == due
   if not is_same_time and has_ended(id, record, kind, name, exported_at, is_lone_run) then return 'ended' end
+  if is_series and has_left_off(id, record, exported_at) then return 'ended' end
   -- Even for a row that is not new: its first answer may have been lost, and been a conflict.
   if pending and kind == 'item' then
     index_added() -- the pending item may be an earlier row
@@ -96,17 +115,20 @@ local function restore(is_new, id, when, record, retry_at, kind, name, exported_
   if not is_new then return 'there' end
   if kind == 'earlier' and format < 2 then return 'early' end
   if kind == 'earlier' and is_crowded(id) then return 'time' end
-  if room <= 0 then return 'no room' end
-  room = room - 1
+  if not replaces then
+    if room <= 0 then return 'no room' end
+    room = room - 1
+  end
   if writes then
+    if replaces then unpack_item(id) end
     add(kind, kind == 'item' and id or name, due, math.max(due, tonumber(retry_at)), record)
   end
   return 'added'
 end
 
-for row = 7, last - 1, 8 do
+for row = 7, last - 1, 9 do
   local number = tonumber(ARGV[row])
-  local result = restore(number > reached, unpack(ARGV, row + 1, row + 7))
+  local result = restore(number > reached, unpack(ARGV, row + 1, row + 8))
   results[#results + 1] = result
   if result == 'early' or result == 'no room' then break end
   if number > reached then reached, received = number, received + 1 end

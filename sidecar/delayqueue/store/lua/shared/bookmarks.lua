@@ -1,4 +1,4 @@
--- uses: clock, record, outcomes
+-- uses: clock, record, names, outcomes
 -- Where each series that gave an `at` left off. bookmarks.py describes a bookmark.
 
 -- The `repeat` of a record's extras, if its series gave an `at`. Any other starts when declared.
@@ -6,11 +6,21 @@ local function repeat_with_at(marks)
   return marks and not marks.delay and marks['repeat']
 end
 
--- For a series' pending run that is about to go, with no run to follow. `marks` are its extras.
-local function leave_bookmark(id, record, marks, outcome)
-  local rule = repeat_with_at(marks)
-  local has_run = rule and (rule.done or outcome ~= 'cancelled')
-  if not has_run or id:find('\255', 1, true) then return end
+-- The ending within an id's bookmark, as history.lua reads it.
+local function bookmarked_ending(id)
+  local bookmark = redis.call('HGET', KEYS.bookmarks, id)
+  return bookmark and bookmark:sub(7, 29)
+end
+
+-- For a series' run that is about to go, with no run to follow. `marks` are its extras. A run with
+-- an alias only gives its outcome to the bookmark that it left when it was set aside.
+local function leave_bookmark(name, record, marks, outcome)
+  local rule, id = repeat_with_at(marks), name
+  if not (rule and (rule.done or outcome ~= 'cancelled')) then return end -- it has had no run
+  if is_alias(name) then
+    id = id_of(name)
+    if stamp_of((bookmarked_ending(id) or ''):sub(8)) ~= stamp_of(record) then return end
+  end
   local due, reached = due_of(record), (rule.run_at or 1) - 1
   if outcome ~= 'cancelled' then
     reached = math.max(reached + 1, due <= now and due or 0) -- a run that was put back skips some

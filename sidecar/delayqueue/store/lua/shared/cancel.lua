@@ -27,6 +27,15 @@ local function forestall(id)
   return 'cancelled'
 end
 
+-- Removes one pending item or dead letter. Returns as `cancel_id` does.
+local function cancel_one(name)
+  make_loose(name)
+  local record, was_sent = remove_pending(name)
+  if not record then record, was_sent = remove_letter(name), true end
+  if not record then return 'notFound' end
+  return note_ending(id_of(name), was_sent and 'stopped' or 'cancelled', record)
+end
+
 -- Removes all that is pending under an id or, with nothing pending, its newest dead letter.
 -- Returns 'cancelled' (it never reached the sink), 'stopped' (it may have), 'notFound', 'declared'
 -- (it is one of spec.schedules), or 'full' if dedupe has no room to record a cancel that is early.

@@ -32,7 +32,7 @@ local function finish_rows(names, rows, offset, outcome)
   redis.call('ZREM', KEYS.leases, unpack(names))
   local next_runs = {}
   for i, name in ipairs(names) do
-    next_runs[i] = name:find('\255', 1, true) and '' or ARGV[rows[i] + offset] -- an alias was replaced
+    next_runs[i] = is_alias(name) and '' or ARGV[rows[i] + offset] -- an alias was replaced
   end
   finish(names, next_runs, outcome)
 end

@@ -54,6 +54,12 @@ local function marks_of(record)
   return is_whole and type(extras) == 'table' and extras or nil
 end
 
+-- The `repeat` of a series' run, unless the series has left that run behind.
+local function repeat_of(record)
+  local marks = marks_of(record or '')
+  return marks and marks['repeat']
+end
+
 local function is_run(record)
   local marks = marks_of(record)
   return marks and (marks['repeat'] or marks.lone_run)

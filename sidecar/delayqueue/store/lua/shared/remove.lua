@@ -1,13 +1,9 @@
 -- uses: batches, clock, record, wake, names, tags, bookmarks
 -- Every script that uses this has the wake channel and the shard as its first arguments.
 
--- Lets a series go on, once the run from before its edit has ended. A redriven run is not that.
+-- Lets a series go on, once the run from before its edit has ended.
 local function unpark(id)
-  if tonumber(redis.call('ZSCORE', KEYS.due, id)) ~= PARKED then return end
-  for _, alias in ipairs(earlier_of(id)) do
-    local marks = marks_of(redis.call('HGET', KEYS.items, alias) or '')
-    if marks and marks['repeat'] then return end
-  end
+  if tonumber(redis.call('ZSCORE', KEYS.due, id)) ~= PARKED or has_earlier_run(id) then return end
   local record = redis.call('HGET', KEYS.items, id) or ''
   local due = #record < HEADER and now or due_of(record)
   redis.call('ZADD', KEYS.due, digits(due), id)
@@ -27,19 +23,19 @@ local function remove_items(names, outcome)
   if redis.call('EXISTS', KEYS.held) == 1 then redis.call('ZREM', KEYS.held, unpack(names)) end
   if redis.call('EXISTS', KEYS.earlier) == 0 then return end
   for _, name in ipairs(names) do
-    if name:find('\255', 1, true) and redis.call('ZREM', KEYS.earlier, name) == 1 then
+    if is_alias(name) and redis.call('ZREM', KEYS.earlier, name) == 1 then
       unpark(id_of(name))
     end
   end
 end
 
 -- Removes a pending item in any state. Returns its record and whether it may have been sent, or
--- nothing if no item has that name.
+-- nothing if no item has that name. Only an item that has begun gets an alias.
 local function remove_pending(name)
   local record = redis.call('HGET', KEYS.items, name)
   local in_flight = end_lease(name)
   if redis.call('ZREM', KEYS.due, name) == 0 and not (record or in_flight) then return nil end
-  local was_sent = in_flight or maybe_sent(record or '')
+  local was_sent = in_flight or is_alias(name) or maybe_sent(record or '')
   remove_items({name}, was_sent and 'stopped' or 'cancelled')
   return record or '', was_sent
 end

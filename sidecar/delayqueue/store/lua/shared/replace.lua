@@ -12,7 +12,7 @@ local function replace(id, record)
   local was_sent = old and (token_of(id) or maybe_sent(old)) -- `token_of` splits its batch
   redis.call('ZREM', KEYS.leases, id)
   redis.call('ZREM', KEYS.held, id)
-  redis.call('ZADD', KEYS.due, digits(due_of(record)), id)
+  redis.call('ZADD', KEYS.due, digits(must_wait(id, record) and PARKED or due_of(record)), id)
   leave_bookmark(id, old, remove_tags(id, old), was_sent and 'stopped' or 'cancelled')
   add_tags(id, record)
   wake(due_of(record))
