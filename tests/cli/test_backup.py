@@ -215,3 +215,34 @@ def test_an_export_says_what_it_leaves_in_redissons_keys(dq, monkeypatch):
     assert "Redisson" not in dq("export", "orders").stderr
     monkeypatch.setattr(Queue, "_exchange", with_redisson)
     assert "Not in this backup: 7 items" in dq("export", "orders").stderr
+
+
+@pytest.fixture
+def full_backup(dq, server, tmp_path):
+    server.put("orders", stores.draft("a", tags=("spring",)), stores.draft("b", tags=("autumn",)))
+    dq("export", "orders", "-f", file := tmp_path / "backup.jsonl")
+    return file
+
+
+@pytest.mark.parametrize("options", [(), ("--force",)])
+def test_a_tag_that_no_item_has_writes_nothing(dq, full_backup, options):
+    before = full_backup.read_bytes()
+
+    for file in full_backup, full_backup.with_name("new"), "-":
+        result = dq("export", "orders", "--tag", "nope", "-f", file, *options, code=3)
+        assert (result.stdout, result.stderr) == ("", "No item has the tag nope.\n")
+
+    assert [each.read_bytes() for each in full_backup.parent.iterdir()] == [before]
+
+
+@pytest.mark.parametrize("other", [None, GOOD, GOOD[:20], b"id,delay"])
+def test_an_export_by_tag_replaces_other_items_only_by_force(dq, full_backup, other):
+    command = "export", "orders", "--tag", "spring"
+    if other:
+        full_backup.write_bytes(dq(*command).stdout_bytes + other)
+    before = full_backup.read_bytes()
+
+    assert "more than items with the tag spring" in dq(*command, "-f", full_backup, code=1).stderr
+    assert full_backup.read_bytes() == before
+    dq(*command, "-f", full_backup, "--force")
+    assert json.loads(full_backup.read_bytes())["id"] == "a"

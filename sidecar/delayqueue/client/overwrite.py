@@ -1,7 +1,9 @@
-"""Keeps an export from replacing the only copy of items that Redis has lost."""
+"""Keeps an export from replacing a backup with less: after a loss, or with one tag's items."""
 
 from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from delayqueue.client import lines
 from delayqueue.client.export import ExportPage, read_first_page
@@ -9,6 +11,10 @@ from delayqueue.client.failure import ExitCode, Failure
 from delayqueue.client.queue import Queue
 from delayqueue.client.restore import Run, check
 from delayqueue.protocol.export_lines import Origin
+
+
+class _Tagged(msgspec.Struct):
+    tags: tuple[str, ...] = ()
 
 
 def first_page(queue: Queue, path: Path, *, tag: str | None = None) -> ExportPage | None:
@@ -19,6 +25,12 @@ def first_page(queue: Queue, path: Path, *, tag: str | None = None) -> ExportPag
     if not path.is_file():
         return None
     with path.open("rb") as file:
+        if tag and not _has_only(tag, file):
+            raise Failure(
+                ExitCode.FAILED,
+                f"{path} is left as it was: it holds more than items with the tag {tag}. "
+                "Export to another file, or pass --force to replace it",
+            )
         if not (origin := _origin(file)):
             return None
         page = read_first_page(queue, tag=tag)
@@ -36,9 +48,19 @@ def first_page(queue: Queue, path: Path, *, tag: str | None = None) -> ExportPag
     )
 
 
+def _has_only(tag: str, file: IO[bytes]) -> bool:
+    """Whether every line is an item with the tag."""
+    decode = msgspec.json.Decoder(_Tagged).decode
+    try:
+        return all(tag in decode(line.text).tags for line in lines.read(file))
+    except (Failure, msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+
+
 def _origin(file: IO[bytes]) -> Origin | None:
     """None if the file is empty, or is no backup."""
     try:
+        file.seek(0)
         for line in lines.read(file):
             return lines.check(line)
     except Failure:

@@ -12,6 +12,7 @@ from typer import Argument, Option
 from delayqueue.cli.checks import one_tag
 from delayqueue.cli.csv_options import Column, Encoding, TimeZone, csv_reading
 from delayqueue.cli.options import Output, WithTag, reading, seconds
+from delayqueue.cli.output.errors import no_such_tag
 from delayqueue.cli.output.terminal import counted, progress, say, say_json, warn, write_json
 from delayqueue.client.failure import ExitCode, Failure
 
@@ -40,7 +41,7 @@ def export(
     ] = Path("-"),
     tags: WithTag = None,
     force: Annotated[
-        bool, Option("--force", help="Replace the file even if it has items that Redis lost.")
+        bool, Option("--force", help="Replace the file, whatever items it holds.")
     ] = False,
     retry_for: RetryFor = "2m",
 ) -> ExitCode:
@@ -57,7 +58,9 @@ def export(
     to_stdout = file in (Path("-"), Path("/dev/stdout"))  # or a file behind >> would be replaced
     wanted = sys.stderr.isatty() and not (to_stdout and sys.stdout.isatty())
     tag = one_tag(tags)
-    size = (queue.count_tagged(tag) if tag else _size(queue)) if wanted else None
+    size = queue.count_tagged(tag) if tag else _size(queue) if wanted else None
+    if tag and not size:
+        return no_such_tag(tag)
     first = None if to_stdout or force else overwrite.first_page(queue, file, tag=tag)
     with (
         nullcontext(write_json) if to_stdout else whole_file(file) as write,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from delayqueue.cli.checks import one_tag
 from delayqueue.cli.options import Output, WithTag, reading
 from delayqueue.cli.output.cancels import OUTCOMES, Result, show_results, show_totals, summary
-from delayqueue.cli.output.errors import near_id, too_old
+from delayqueue.cli.output.errors import near_id, no_such_tag, too_old
 from delayqueue.cli.output.terminal import agreed, counted, progress, warn
 from delayqueue.client.failure import ExitCode, Failure, bad_input
 
@@ -113,8 +113,7 @@ def _cancel_matching(
         totals = _cancel_in_steps(queue, tag, expected)
     show_totals(queue.name, totals, dry_run=dry_run, output=output)
     if tag and not totals.total():
-        warn(f"No item has the tag {tag}.")
-        return ExitCode.NOT_FOUND
+        return no_such_tag(tag)
     return ExitCode.STOPPED if totals["stopped"] else ExitCode.OK
 
 

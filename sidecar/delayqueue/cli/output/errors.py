@@ -1,5 +1,6 @@
 """The command line's words for a queue's problems, chosen by their `code` and `field`."""
 
+from delayqueue.cli.output.terminal import warn
 from delayqueue.client.failure import ExitCode, Failure
 
 # The option that sets each field of the API.
@@ -36,6 +37,11 @@ def describe(failure: Failure) -> str:
 
 def too_old(feature: str) -> str:
     return f"the queue's pod or sidecar is too old for {feature}; upgrade it. Nothing has changed"
+
+
+def no_such_tag(tag: str) -> ExitCode:
+    warn(f"No item has the tag {tag}.")
+    return ExitCode.NOT_FOUND
 
 
 def near_id(pending: str | None) -> str:
