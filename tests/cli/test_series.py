@@ -106,3 +106,11 @@ def test_the_plugin_previews_with_no_cluster():
     arguments = "-n", "shop", "preview", "--cron", "0 0 L * *", "--after", "2030-02-01T00:00:00Z"
 
     assert invoke(plugin.app, arguments).stdout.startswith("2030-02-28T00:00:00Z")
+
+
+def test_a_cancel_does_not_deny_the_past_runs_of_a_series(dq):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+
+    said = dq("cancel", "orders", "a").stdout
+
+    assert "what was pending never reached the sink, but any past runs may have" in said

@@ -106,7 +106,7 @@ async def test_the_keyboard_alone_reschedules_and_cancels(console):
         if control:
             await tab_to(control)
         await page.keyboard.press("Enter")
-    await console.shows("#notices", "It never reached the sink")
+    await console.shows("#notices", "never reached the sink")
     assert (await console.run.call("GET", "/items/a"))[0] == 404
 
 
@@ -123,7 +123,7 @@ async def test_find_says_how_an_id_ended_and_who_ended_it(console):
     await console.find(MARKUP)
 
     await console.shows("#item-id", MARKUP)
-    for fact in "Cancelled. It never reached the sink", "console (127.0.0.1)", "2030-01-01T09:00":
+    for fact in "Cancelled. What was pending", "console (127.0.0.1)", "2030-01-01T09:00":
         await console.shows("#facts", fact)
     await expect(page.locator("#item > :not(#notices) button:visible, #body:visible")).to_have_text(
         ["Close"]

@@ -13,7 +13,10 @@ class Outcome(NamedTuple):
 
 
 OUTCOMES = {
-    "cancelled": Outcome(ExitCode.OK, "cancelled; it never reached the sink"),
+    "cancelled": Outcome(
+        ExitCode.OK,
+        "cancelled; what was pending never reached the sink, but any past runs may have",
+    ),
     "stopped": Outcome(
         ExitCode.STOPPED, "stopped; it may have been sent, and no further send starts"
     ),

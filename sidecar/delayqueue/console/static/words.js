@@ -4,7 +4,7 @@ export const STATES = { scheduled: "Scheduled", due: "Due", inFlight: "In flight
 export const OUTCOMES = {
   delivered: "Delivered. The sink confirmed it.",
   purged: "Purged. It was a dead letter.",
-  cancelled: "Cancelled. It never reached the sink, and never will.",
+  cancelled: "Cancelled. What was pending never reached the sink, and never will. Any past runs may have.",
   stopped: "Stopped. It may have been sent already; no further send starts.",
 };
 
