@@ -24,7 +24,7 @@ def test_get_shows_a_series_in_its_own_zone(dq):
     assert "due 2030-01-31T09:00:00+08:00" in said
     assert all(f"2030-{day}T09:00:00+08:00" in shown for day in ("01-31", "02-28", "03-31"))
     assert "04-30" not in shown
-    assert "every P1M, in Asia/Shanghai, until 2031-01-01T00:00:00.000Z, at most 3 runs" in shown
+    assert "every P1M, in Asia/Shanghai, until 2031-01-01T08:00:00+08:00, at most 3 runs" in shown
     item = dq.json("get", "orders", "a")
     assert (item["tags"], item["repeat"]["catchUp"]) == (["u:42"], "latest")
 
@@ -114,3 +114,26 @@ def test_a_cancel_does_not_deny_the_past_runs_of_a_series(dq):
     said = dq("cancel", "orders", "a").stdout
 
     assert "what was pending never reached the sink, but any past runs may have" in said
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (("--every", "P1M"), "every P1M, in UTC"),
+        (("--cron", "TZ=Asia/Tokyo 0 9 * * *"), "* * *, in Asia/Tokyo"),
+    ],
+)
+def test_the_zone_of_a_series_is_named_though_no_option_gives_it(dq, rule, words):
+    said = dq("schedule", "orders", "--id", "a", *START, *rule, "--body", "x").stdout
+
+    assert words in said
+    assert words in dq("get", "orders", "a").stdout
+
+
+def test_a_list_marks_a_series(dq):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    dq("schedule", "orders", "--id", "b", *SOON)
+
+    _, *rows = dq("list", "orders").stdout.splitlines()
+
+    assert dict(row.split()[:2] for row in rows) == {"a": "scheduled,repeats", "b": "scheduled"}

@@ -83,7 +83,11 @@ def restore(
     *,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would happen.")] = False,
     include_ended: Annotated[
-        bool, Option("--include-ended", help="Also bring back what was delivered or cancelled.")
+        bool,
+        Option(
+            "--include-ended",
+            help="Also bring back what was delivered or cancelled, a series' runs included.",
+        ),
     ] = False,
     column: Column = None,
     time_zone: TimeZone = None,

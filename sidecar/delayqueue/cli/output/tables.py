@@ -2,12 +2,16 @@
 
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from delayqueue.cli.output.terminal import counted, printable, table
 from delayqueue.spec.duration import show_rounded
 from delayqueue.util import times
+
+if TYPE_CHECKING:
+    from delayqueue.recurrence.zone import Zone
 
 _EXCERPT = 48
 
@@ -54,23 +58,30 @@ def when(instant: str) -> str:
 
 def due(item: Shown) -> str:
     """A series' run is shown in the series' own zone."""
-    if not (repeat := item.repeat):
-        return when(item.due_at)
+    return when(_in_zone(item.due_at, item.repeat) if item.repeat else item.due_at)
+
+
+def _in_zone(instant: str, repeat: Repeat) -> str:
+    zone = _zone(repeat)
+    return zone.show(times.parse(instant)) if zone else instant
+
+
+def _zone(repeat: Repeat) -> "Zone | None":
     from delayqueue.recurrence import RuleError, rule_of
 
     try:
-        read = rule_of(repeat.cron, repeat.every, repeat.time_zone, repeat.dialect)
+        return rule_of(repeat.cron, repeat.every, repeat.time_zone, repeat.dialect).zone
     except RuleError:  # the queue may know a zone that this version does not
-        return when(item.due_at)
-    return when(read.show(times.parse(item.due_at)))
+        return None
 
 
 def rule(repeat: Repeat) -> str:
+    zone_name = zone.name if (zone := _zone(repeat)) else repeat.time_zone
     parts = [
         repeat.cron or f"every {repeat.every}",
         repeat.dialect and f"read as in {repeat.dialect.title()}",
-        repeat.time_zone and f"in {repeat.time_zone}",
-        repeat.until and f"until {repeat.until}",
+        zone_name and f"in {zone_name}",
+        repeat.until and f"until {_in_zone(repeat.until, repeat)}",
         f"at most {counted(repeat.count, 'run')}" if repeat.count else None,
         "sending only the latest missed run" if repeat.catch_up == "latest" else None,
     ]
@@ -108,7 +119,8 @@ def one(item: Shown) -> None:
 def row(item: Shown, *, with_delivery: bool = False) -> tuple[str, ...]:
     error, body = _excerpt(item.last_error or "-"), _excerpt(_body(item))
     name = (item.delivery or "-") if with_delivery else item.id
-    return name, item.state, when(item.due_at), str(item.attempts), error, body
+    state = f"{item.state},repeats" if item.repeat else item.state  # one word, for awk
+    return name, state, when(item.due_at), str(item.attempts), error, body
 
 
 def many(rows: Iterable[tuple[str, ...]], *, with_delivery: bool = False) -> None:
