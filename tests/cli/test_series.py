@@ -7,7 +7,7 @@ import pytest
 from delayqueue.cli import plugin
 from delayqueue.client.queue import Queue
 from delayqueue_client.calls import Response
-from tests.cli.conftest import invoke
+from tests.cli.conftest import PAST, invoke
 from tests.support import stores
 
 START = "--at", "2030-01-31T09:00:00+08:00"
@@ -137,3 +137,39 @@ def test_a_list_marks_a_series(dq):
     _, *rows = dq("list", "orders").stdout.splitlines()
 
     assert dict(row.split()[:2] for row in rows) == {"a": "scheduled,repeats", "b": "scheduled"}
+
+
+@pytest.mark.parametrize(
+    ("month", "following"),
+    [("04", "The following run is due 2030-04-30T09:00:00+08:00"), ("06", "No run follows it.")],
+)
+def test_a_reschedule_tells_what_becomes_of_the_series(dq, month, following):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY, "--until", "2030-05-01T00:00:00Z")
+
+    said = dq("reschedule", "orders", "a", "--at", f"2030-{month}-15T00:00:00Z").stdout
+
+    assert "Any runs that it passes are skipped." in said
+    assert following in said
+
+
+def test_a_reschedule_succeeds_though_the_following_run_cannot_be_looked_up(dq, fail):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    fail(2)
+
+    assert "could not be looked up" in dq("reschedule", "orders", "a", "--delay", "1h").stdout
+
+
+def test_a_run_that_is_sent_at_once_is_followed_by_the_next(dq, server, monkeypatch):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    exchange = Queue._exchange
+
+    def settling(*arguments):
+        answer = exchange(*arguments)
+        server.put("orders", dead="HTTP 410")
+        return answer
+
+    monkeypatch.setattr(Queue, "_exchange", settling)
+
+    said = dq("reschedule", "orders", "a", "--at", PAST).stdout
+
+    assert "The following run is due 2030-02-28T09:00:00+08:00" in said
