@@ -87,6 +87,10 @@ class Console:
         await self.page.fill("#find-id", item_id)
         await self.page.press("#find-id", "Enter")
 
+    async def find_tag(self, tag):
+        await self.page.fill("#find-tag", tag)
+        await self.page.press("#find-tag", "Enter")
+
     async def click(self, name, within="body"):
         await self.page.locator(within).get_by_role("button", name=name, exact=True).click()
 

@@ -2,16 +2,12 @@
 
 from playwright.async_api import expect
 
-from tests.console.conftest import IN_BROWSER
+from tests.console.conftest import IN_BROWSER, PAST
+from tests.support import stores
 
 pytestmark = IN_BROWSER
 
 TAG = "<img src=x onerror=alert(1)> &tag=#é"
-
-
-async def find_tag(console, tag):
-    await console.page.fill("#find-tag", tag)
-    await console.page.press("#find-tag", "Enter")
 
 
 async def test_a_series_is_shown_in_its_own_zone_across_a_change_of_the_clocks(console):
@@ -101,6 +97,30 @@ async def test_an_older_pod_is_said_to_have_no_tags(console):
     )
     await console.open()
 
-    await find_tag(console, "spring")
+    await console.find_tag("spring")
 
     await console.shows("#no-rows", "too old for this")
+
+
+async def test_a_tags_list_goes_on_after_its_focused_row_has_gone(console):
+    await console.schedule(*({"id": each, "delay": "1h", "tags": ["t"]} for each in "ab"))
+    await console.open()
+    await console.find_tag("t")
+
+    await console.click("a")
+    await console.click("Cancel item")
+    await console.click("Cancel it")
+
+    await expect(console.page.locator("#rows button")).to_have_text(["b"])
+    await expect(console.page.locator("#tagged-count")).to_be_focused()
+
+
+async def test_a_tags_list_names_states_in_words(console):
+    await console.bury("refused", {"id": "a", "tags": ["t"]})
+    await console.schedule({"id": "b", "at": PAST, "tags": ["t"]})
+    await console.in_store(stores.claim_all)
+    await console.open()
+
+    await console.find_tag("t")
+
+    await expect(console.page.locator("#rows .mark")).to_have_text(["dead letter", "in flight"])

@@ -9,7 +9,7 @@ import { cancelTag, emptyQueue } from "./many.js";
 import { clearSelection, showSelection, tickBox } from "./selection.js";
 import { dateAndClock, shown } from "./times.js";
 import * as view from "./view.js";
-import { STATES, clipped, counted } from "./words.js";
+import { STATES, clipped, counted, stateOf } from "./words.js";
 
 const LIMIT = 20;
 const REFRESH_MS = 5000;
@@ -88,14 +88,17 @@ async function load(inUse = () => false) {
   const message = cursors().length ? "There are no more." : reason || error ? "None has such an error." : EMPTY[state()] ?? "No item has this tag.";
   if (document.body.dataset.role === "app" && !tag()) return drawPage({ message: "The role app finds items by id or tag. A listing needs the role read." });
   restUntil = Infinity;
-  // The rows do not wait for the counts by error, which take longer.
-  await Promise.all([
-    api.list({ state: state(), limit: LIMIT, cursor: cursors().at(-1), reason, error, tag: tag() })
-      .then((page) => ({ ...page, message }), (fault) => ({ message: `The items cannot be listed. ${causeOf(fault)}` }))
-      .then(whenWanted(drawPage)),
-    state() === "dead" && countErrors(reason, error).then(whenWanted(drawErrors)),
-  ]);
-  if (mine === latest) restUntil = Date.now() + Math.max(REFRESH_MS, REST * (Date.now() - began));
+  try {
+    // The rows do not wait for the counts by error, which take longer.
+    await Promise.all([
+      api.list({ state: state(), limit: LIMIT, cursor: cursors().at(-1), reason, error, tag: tag() })
+        .then((page) => ({ ...page, message }), (fault) => ({ message: `The items cannot be listed. ${causeOf(fault)}` }))
+        .then(whenWanted(drawPage)),
+      state() === "dead" && countErrors(reason, error).then(whenWanted(drawErrors)),
+    ]);
+  } finally {
+    if (mine === latest) restUntil = Date.now() + Math.max(REFRESH_MS, REST * (Date.now() - began));
+  }
 }
 
 const causeOf = (fault) => (fault.status === 503 ? "The cause is shown above." : fault.message);
@@ -109,9 +112,9 @@ function countErrors(reason, chosen) {
   );
 }
 
-/** The focus would be lost with the element that has it. */
+/** The focus would be lost with the element that has it, so it goes to what names the listing. */
 function replace(parent, children) {
-  if (parent.matches(":focus-within")) $("states").querySelector('[aria-pressed="true"]').focus();
+  if (parent.matches(":focus-within")) ($("states").querySelector('[aria-pressed="true"]') ?? $("tagged-count")).focus();
   parent.replaceChildren(...children);
 }
 
@@ -139,7 +142,7 @@ function row(item) {
     showFound({ item });
     refreshItem();
   }
-  const marks = [item.repeat && item.state !== "dead" && "repeats", tag() && item.state !== "scheduled" && item.state];
+  const marks = [item.repeat && item.state !== "dead" && "repeats", tag() && item.state !== "scheduled" && stateOf(item).toLowerCase()];
   const detail = clipped(item.lastError ?? item.body ?? "binary", 160);
   return element("tr", {},
     element("td", {},

@@ -1,6 +1,7 @@
 // Names, numbers and durations, for people.
 
 export const STATES = { scheduled: "Scheduled", due: "Due", inFlight: "In flight", retrying: "Retrying", dead: "Dead letters" };
+export const stateOf = ({ state }) => (state === "dead" ? "Dead letter" : STATES[state]);
 export const OUTCOMES = {
   delivered: "Delivered. The sink confirmed it.",
   purged: "Purged. It was a dead letter.",
