@@ -64,8 +64,8 @@ class Console:
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             self.faults.append(message.text)
 
-    async def open(self, queue="orders"):
-        await self.page.goto(f"{self.run.root}/?queue={queue}#token={TOKEN}")
+    async def open(self, queue="orders", *, view=""):
+        await self.page.goto(f"{self.run.root}/?queue={queue}#token={TOKEN}&{view}".rstrip("&"))
         await self.shows("#freshness", "Live")
 
     async def schedule(self, *items, queue="orders"):

@@ -48,3 +48,29 @@ async def test_each_role_sees_its_own_buttons(console, tmp_path):
             assert seen & (ACTIONS | ADMIN_ACTIONS) == expected
         await expect(page.locator("#role")).to_have_text("Read only")
         await page.goto("about:blank")
+
+
+async def test_app_follows_a_dead_letter_of_a_tag(console, tmp_path):
+    page, url = console.page, console.run.redis.url
+    manifest = queue_manifest("roles", suspend=True, redis={"url": url})
+
+    async with Run(
+        tmp_path, manifest, options=["--tokens-dir", mount_tokens(tmp_path, "roles")]
+    ) as run:
+        console.origin = run.root
+        run.http.headers.update(as_role("admin", "roles"))
+        await run.schedule([item("a", at=PAST, tags=["t"])])
+        store = stores.new_store(url, name="roles", namespace="default")
+        await stores.bury_all(store, "HTTP 500")
+        await store.link.close()
+        await run.schedule([item("a", tags=["t"])])
+        await page.goto(f"{run.root}/#token=app of roles&tag=t")
+
+        await console.click("a", "#rows tr:has-text('HTTP 500')")
+
+        await expect(page.locator("#item-actions")).not_to_have_attribute("hidden", "")
+        await console.shows("#facts", "Dead letter")
+        await run.call("DELETE", "/dead", json={"all": True})
+        await console.shows("#facts", "It has left this page of the list")
+        await expect(page.locator("#item-error")).to_be_empty()
+        await page.goto("about:blank")

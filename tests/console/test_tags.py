@@ -60,7 +60,7 @@ async def test_only_the_selected_ids_are_cancelled(console):
     await console.click("Cancel 20 selected")
     await console.click("Cancel them")
 
-    await console.shows("#notices", "orders / selected itemsCancelled 20 items.")
+    await console.shows("#notices", "orders / selected itemsCancelled 20 ids.")
     await console.click("Previous")
     await expect(console.page.locator("#rows button")).to_have_text(["c03", "c20"])
 

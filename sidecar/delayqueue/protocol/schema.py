@@ -248,10 +248,10 @@ class ShownItem(Reply, kw_only=True):
     next_runs: list[str] | None = None  # after dueAt, in the series' own zone; in a look-up alone
     retry_at: str | None = None
     delivery: str | None = None  # of a dead letter, and of every item in an export
+    earlier: bool = False  # still being tried, though a later scheduling or run has taken its id
     # In an export alone:
     maybe_sent: bool = False
     codec: str | None = None
-    earlier: bool = False
     lone_run: bool = False
 
 

@@ -5,13 +5,16 @@ import * as api from "./api.js";
 import { readable } from "./body.js";
 import { deadButtons } from "./dead.js";
 import { $, element, write } from "./dom.js";
-import { lookUp } from "./lookup.js";
+import { isBesideId, lookUp, lookUpRow } from "./lookup.js";
 import * as notices from "./notices.js";
 import { seriesFacts } from "./series.js";
 import { inFull, shown } from "./times.js";
 import * as view from "./view.js";
 import { explainWhen, readWhen, resetWhen } from "./when.js";
-import { OUTCOMES, STATES, clipped } from "./words.js";
+import { OUTCOMES, clipped, stateOf } from "./words.js";
+
+const EARLIER = "It is still being tried, apart from whatever came later under its id. It cannot be moved, or cancelled alone.";
+const CHANGED = "The row that you chose has changed or ended. This is what its id names now.";
 
 // Each opening has its own object, so that a late answer can tell that its dialog has gone.
 let open = null;
@@ -21,7 +24,7 @@ export function startItem() {
   $("item").onclose = () => {
     if ($("item").open) return; // the event comes late, and the next item may be open by now
     open = null;
-    view.set({ item: "", delivery: "" });
+    view.set({ item: "", delivery: "", earlier: "" });
   };
   notices.events.addEventListener("busy", showBusy);
 }
@@ -30,21 +33,32 @@ export function showFound(found) {
   show((found.item ?? found.ending).id, found);
 }
 
+/** It has no actions until a look-up has told whether its id names it. */
+export function showRow(row) {
+  show(row.id, { item: row, unchecked: true }, row);
+  refreshItem();
+}
+
 /** Brings the open item up to date. After a reload, it opens the one that the address names. */
 export async function refreshItem() {
-  if (!open && view.get("item")) show(view.get("item"), { missing: "Loading…" }, view.get("delivery"));
+  if (!open && view.get("item")) show(view.get("item"), { missing: "Loading…" }, rowInAddress());
   const mine = open;
   if (!mine || mine.loading) return;
   mine.loading = true;
-  const found = await lookUp(mine.id, mine.delivery).catch((error) => ({ error }));
+  const found = await (mine.row ? lookUpRow(mine.row) : lookUp(mine.id)).catch((error) => ({ error }));
   mine.loading = false;
   if (mine !== open) return;
   write($("item-error"), found.error ? `This may be out of date. ${found.error.message}` : "");
   if (!found.error) draw(found);
 }
 
-function show(id, found, delivery) {
-  open = { id, delivery };
+function rowInAddress() {
+  const [id, delivery, dueAt] = ["item", "delivery", "earlier"].map(view.get);
+  return delivery ? { id, delivery } : dueAt ? { id, dueAt, earlier: true } : null;
+}
+
+function show(id, found, row) {
+  open = { id, row };
   $("item-queue").textContent = `${api.queueName()} /`;
   $("item-id").textContent = id;
   $("item-error").textContent = "";
@@ -53,16 +67,18 @@ function show(id, found, delivery) {
   $("item").showModal();
 }
 
-function draw({ item, ending, missing }) {
-  if (item) open.delivery = item.delivery; // a dead letter stays on screen, whatever else takes its id
-  view.set({ item: open.id, delivery: open.delivery });
+function draw({ item, named = item, ending, missing, changed, unchecked }) {
+  if (item && !unchecked) open.row = isBesideId(item) ? item : null; // any other item is followed by its id
+  open.changed ||= changed;
+  view.set({ item: open.id, delivery: open.row?.delivery, earlier: open.row?.earlier && open.row.dueAt });
   $("item").classList.toggle("ended", !item);
-  drawFacts(item ? factsOf(item) : ending ? factsOfEnding(ending) : { State: missing });
+  drawFacts(item ? { Note: open.changed && CHANGED, ...factsOf(item) } : ending ? factsOfEnding(ending) : { State: missing });
   if (item) {
     drawBody(item);
-    if (open.dueAt === undefined) resetWhen((open.dueAt = item.dueAt));
-    $("waiting-actions").hidden = item.state === "dead" || item.state === "inFlight";
-    if (open.isDead !== (item.state === "dead")) drawActions(item);
+    if (open.dueAt === undefined && !unchecked) resetWhen((open.dueAt = item.dueAt));
+    $("waiting-actions").hidden = Boolean(unchecked || item.earlier) || item.state === "dead" || item.state === "inFlight";
+    $("item-actions").hidden = Boolean(unchecked);
+    drawActions(item, named);
   }
   showBusy();
 }
@@ -93,22 +109,26 @@ function drawBody(item) {
   $("body-cut").hidden = !body.cut;
 }
 
-function drawActions({ id, state, delivery, repeat }) {
-  const mine = open;
+/** `named` is the item that its id names, which a cancel takes too. */
+function drawActions(item, named) {
+  const [mine, { id, delivery }] = [open, item];
   const done = () => mine === open && $("item").close();
   const closeIf = async (action) => (await action) && done();
-  open.isDead = state === "dead";
-  $("send-now").onclick = () => closeIf(actions.sendNow(id));
+  $("send-now").onclick = () => closeIf(actions.sendNow(item));
   $("reschedule").onsubmit = (event) => {
     event.preventDefault();
-    if (explainWhen()) closeIf(actions.reschedule(id, readWhen()));
+    if (explainWhen()) closeIf(actions.reschedule(item, readWhen()));
   };
+  const cancel = item.state === "dead" ? null : named.repeat ? "Cancel series" : item.earlier ? "Cancel all with this id" : "Cancel item";
+  const offered = JSON.stringify([cancel, delivery]);
+  if (open.offered === offered) return; // a new button would lose the focus
+  open.offered = offered;
   const scope = delivery
     ? `the dead letter of ${clipped(id, 60)} that was on screen`
     : `every dead letter of ${clipped(id, 60)}, oldest first: this pod is too old to tell them apart`;
-  const buttons = open.isDead
-    ? deadButtons({ ids: [id], delivery }, { subject: id, scope, done })
-    : [element("button", { className: "danger", onclick: () => closeIf(actions.cancel(id, repeat)) }, repeat ? "Cancel series" : "Cancel item")];
+  const buttons = cancel
+    ? [element("button", { className: "danger", onclick: () => closeIf(actions.cancel(id)) }, cancel)]
+    : deadButtons({ ids: [id], delivery }, { subject: id, scope, done });
   $("item-actions").replaceChildren(...buttons);
 }
 
@@ -122,9 +142,10 @@ const time = (at) => at && `${shown(at, inFull)}\n${at}`;
 
 function factsOf(item) {
   return {
-    State: item.state === "dead" ? "Dead letter" : `${STATES[item.state]}${item.lastError ? ", retrying" : ""}`,
+    State: `${stateOf(item)}${item.lastError && item.state !== "dead" ? ", retrying" : ""}`,
+    Earlier: item.earlier && EARLIER,
     Due: time(item.dueAt),
-    ...(item.state !== "dead" && seriesFacts(item)),
+    ...(item.state !== "dead" && !item.earlier && seriesFacts(item)),
     Tags: item.tags,
     "Next try": time(item.retryAt),
     Attempts: String(item.attempts),

@@ -4,14 +4,14 @@ import * as api from "./api.js";
 import { relative } from "./clock.js";
 import { errorGroups } from "./dead.js";
 import { $, choices, element, holdsSelection } from "./dom.js";
-import { refreshItem, showFound } from "./item.js";
+import { showRow } from "./item.js";
 import { cancelTag, emptyQueue } from "./many.js";
+import { cursors, hasErrors, mayList, pageQuery, state, tag } from "./page.js";
 import { clearSelection, showSelection, tickBox } from "./selection.js";
 import { dateAndClock, shown } from "./times.js";
 import * as view from "./view.js";
 import { STATES, clipped, counted, stateOf } from "./words.js";
 
-const LIMIT = 20;
 const REFRESH_MS = 5000;
 const REST = 10; // a listing that goes through many dead letters rests this many times as long as it took
 const EMPTY = {
@@ -26,11 +26,6 @@ let next = null;
 let latest = 0; // the answer to any earlier request is dropped
 let restUntil = 0;
 let press;
-
-const tag = () => view.get("tag"); // its listing has every state
-const state = () => (tag() ? "" : Object.hasOwn(STATES, view.get("state")) ? view.get("state") : "scheduled");
-const hasErrors = () => ["dead", "retrying"].includes(state());
-const cursors = () => view.get("pages").split(" ").filter(Boolean); // one for each page after the first
 
 export function startListing() {
   press = choices($("states"), STATES, state(), showState);
@@ -83,15 +78,16 @@ function change(changes) {
 
 async function load(inUse = () => false) {
   const [mine, began] = [++latest, Date.now()];
-  const [reason, error] = ["reason", "error"].map((name) => (hasErrors() ? view.get(name) : ""));
+  const which = pageQuery();
+  const { reason, error } = which;
   const whenWanted = (draw) => (found) => mine === latest && !inUse() && draw(found);
   const message = cursors().length ? "There are no more." : reason || error ? "None has such an error." : EMPTY[state()] ?? "No item has this tag.";
-  if (document.body.dataset.role === "app" && !tag()) return drawPage({ message: "The role app finds items by id or tag. A listing needs the role read." });
+  if (!mayList(which)) return drawPage({ message: "The role app finds items by id or tag. A listing needs the role read." });
   restUntil = Infinity;
   try {
     // The rows do not wait for the counts by error, which take longer.
     await Promise.all([
-      api.list({ state: state(), limit: LIMIT, cursor: cursors().at(-1), reason, error, tag: tag() })
+      api.list(which)
         .then((page) => ({ ...page, message }), (fault) => ({ message: `The items cannot be listed. ${causeOf(fault)}` }))
         .then(whenWanted(drawPage)),
       state() === "dead" && countErrors(reason, error).then(whenWanted(drawErrors)),
@@ -138,16 +134,15 @@ function drawPage({ items = [], cursor = null, total, message }) {
 }
 
 function row(item) {
-  function onclick() {
-    showFound({ item });
-    refreshItem();
-  }
-  const marks = [item.repeat && item.state !== "dead" && "repeats", tag() && item.state !== "scheduled" && stateOf(item).toLowerCase()];
+  const marks = [
+    item.earlier ? "earlier" : item.repeat && item.state !== "dead" && "repeats",
+    tag() && item.state !== "scheduled" && stateOf(item).toLowerCase(),
+  ];
   const detail = clipped(item.lastError ?? item.body ?? "binary", 160);
   return element("tr", {},
     element("td", {},
       tickBox(item),
-      element("button", { className: "link", onclick }, item.id),
+      element("button", { className: "link", onclick: () => showRow(item) }, item.id),
       ...marks.filter(Boolean).map((mark) => element("span", { className: "mark" }, mark)),
     ),
     element("td", { title: item.dueAt },

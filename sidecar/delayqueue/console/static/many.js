@@ -2,55 +2,90 @@
 
 import * as api from "./api.js";
 import { confirmed } from "./dom.js";
+import { stillPending } from "./lookup.js";
 import { act } from "./notices.js";
-import { clipped, counted, number } from "./words.js";
+import { ALL_UNDER_ID, clipped, counted, number } from "./words.js";
 
 const STEP = 5000; // items to a request
-const MOST_IDS = 1000; // to a request
-const MEANWHILE = "including any that come meanwhile";
+const MOST_IDS = 20; // to a request; few, so that they have just been seen pending
 
 export function cancelTag(tag) {
   const quoted = `“${clipped(tag, 60)}”`;
-  return cancel([{ tag }], { subject: `tag ${quoted}`, scope: `every pending item and dead letter with the tag ${quoted}, ${MEANWHILE}` });
+  return cancelMatching({ tag }, { subject: `tag ${quoted}`, scope: `every pending item and dead letter with the tag ${quoted}` });
 }
 
-export const emptyQueue = () => cancel([{ all: true }], { subject: "all items", scope: `every pending item and dead letter, ${MEANWHILE}`, verb: "Empty it" });
+export const emptyQueue = () => cancelMatching({ all: true }, { subject: "all items", scope: "every pending item and dead letter", verb: "Empty it" });
 
-export function cancelIds(ids) {
-  const parts = Array.from({ length: Math.ceil(ids.length / MOST_IDS) }, (_, n) => ({ ids: ids.slice(n * MOST_IDS, (n + 1) * MOST_IDS) }));
-  return cancel(parts, { subject: "selected items", scope: clipped(ids.join(", "), 300) });
+function cancelMatching(which, { subject, scope, verb }) {
+  async function* steps(run) {
+    for (let more = true; more; ) {
+      const step = await api.cancelMany({ ...which, limit: STEP }, run);
+      yield step;
+      more = step.more;
+    }
+  }
+  async function count() {
+    const consequence = `This takes ${scope}, including any that come meanwhile. They are deleted for good, and a series ends.`;
+    return { found: add(totals(), await api.countMany(which)), consequence, steps };
+  }
+  return cancel(count, { subject, noun: "item", verb });
 }
 
-function cancel(choices, { subject, scope, verb = "Cancel them" }) {
+/** Takes all that is pending under each id. Only those ids go to the API, or it would delete dead letters. */
+export function cancelIds(selected) {
+  async function count() {
+    const items = await stillPending(selected);
+    const found = { ...totals(), notFound: selected.length - items.length };
+    const ended = { notFound: found.notFound };
+    for (const part of inParts(items)) add(found, await api.countMany({ ids: idsOf(part) }));
+    async function* steps(run) {
+      yield ended;
+      for (const part of inParts(items)) {
+        const ids = idsOf(await stillPending(idsOf(part)));
+        yield { notFound: part.length - ids.length };
+        if (ids.length) yield await api.cancelMany({ ids }, run);
+      }
+    }
+    const series = items.filter((item) => item.repeat);
+    const ends = series.length ? `This ends ${number(series.length)} series, with all coming runs: ${listOf(series)}. ` : "";
+    return { found, consequence: `This deletes for good what is pending under ${listOf(items)}. ${ends}${ALL_UNDER_ID}`, steps };
+  }
+  return cancel(count, { subject: "selected items", noun: "id" });
+}
+
+const idsOf = (items) => items.map((item) => item.id);
+const listOf = (items) => clipped(idsOf(items).join(", "), 300);
+const inParts = (items) => Array.from({ length: Math.ceil(items.length / MOST_IDS) }, (_, n) => items.slice(n * MOST_IDS, (n + 1) * MOST_IDS));
+
+/** `count` gives the totals `found`, the `consequence`, and the `steps` that carry it out. */
+function cancel(count, { subject, noun, verb = "Cancel them" }) {
   async function run(progress) {
-    const found = totals();
-    for (const which of choices) add(found, await api.countMany(which));
-    if (!sizeOf(found)) throw new Error(`There is nothing to cancel. ${leftOut(found)}`);
+    const { found, consequence, steps } = await count();
+    if (!sizeOf(found)) return `There is nothing to cancel. ${leftOut(found)}`;
     progress("Waiting for your answer.");
-    const question = `Cancel ${counted(sizeOf(found), "item")} in ${api.queueName()}?`;
+    const question = `Cancel ${counted(sizeOf(found), noun)} in ${api.queueName()}?`;
     const sent = found.stopped ? `${number(found.stopped)} may have been sent already. ` : "";
-    const consequence = `This takes ${scope}. They are deleted for good, and a series ends. ${sent}${leftOut(found)}`;
-    if (await confirmed({ question, consequence, verb, destroys: true })) return inSteps(choices, sizeOf(found), progress);
+    if (await confirmed({ question, consequence: `${consequence} ${sent}${leftOut(found)}`, verb, destroys: true })) {
+      return inSteps(steps(api.newKey()), sizeOf(found), noun, progress);
+    }
   }
   return act({ subject, doing: "Counting…", failure: "Not all cancelled.", run });
 }
 
-async function inSteps(choices, expected, progress) {
-  const [done, run] = [totals(), api.newKey()];
+async function inSteps(steps, expected, noun, progress) {
+  const done = totals();
+  const tell = () => progress(`Cancelling… ${number(sizeOf(done))} of ${number(Math.max(expected, sizeOf(done)))}`);
   try {
-    for (const which of choices) {
-      for (let more = true; more; ) {
-        progress(`Cancelling… ${number(sizeOf(done))} of ${number(Math.max(expected, sizeOf(done)))}`);
-        const step = await api.cancelMany(which.ids ? which : { ...which, limit: STEP }, run);
-        add(done, step);
-        more = step.more;
-      }
+    tell();
+    for await (const step of steps) {
+      add(done, step);
+      tell();
     }
   } catch (error) {
-    if (sizeOf(done)) error.message += ` Before that: ${resultOf(done)}`;
+    if (sizeOf(done)) error.message += ` Before that: ${resultOf(done, noun)}`;
     throw error;
   }
-  return `${resultOf(done)} ${leftOut(done)}`;
+  return `${resultOf(done, noun)} ${leftOut(done)}`;
 }
 
 const totals = () => ({ cancelled: 0, stopped: 0, notFound: 0, declared: 0 });
@@ -58,11 +93,13 @@ const sizeOf = ({ cancelled, stopped }) => cancelled + stopped;
 
 function add(sum, step) {
   for (const name of ["cancelled", "stopped", "notFound"]) sum[name] += step[name] ?? 0;
-  sum.declared = Math.max(sum.declared, step.declared ?? 0); // each step meets the same ones
+  const declared = step.declared ?? 0;
+  sum.declared = step.results ? sum.declared + declared : Math.max(sum.declared, declared); // without ids, each step meets the same ones
+  return sum;
 }
 
-const resultOf = ({ cancelled, stopped }) =>
-  `Cancelled ${counted(cancelled, "item")}${stopped ? `, and stopped ${number(stopped)} that may have been sent` : ""}.`;
+const resultOf = ({ cancelled, stopped }, noun) =>
+  `Cancelled ${counted(cancelled, noun)}${stopped ? `, and stopped ${number(stopped)} that may have been sent` : ""}.`;
 
 const leftOut = ({ notFound, declared }) =>
-  [notFound && `${number(notFound)} had ended already.`, declared && `Left alone: ${number(declared)} of spec.schedules.`].filter(Boolean).join(" ");
+  [notFound && `${number(notFound)} had ended or died already.`, declared && `Left alone: ${number(declared)} of spec.schedules.`].filter(Boolean).join(" ");

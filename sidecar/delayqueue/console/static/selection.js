@@ -1,4 +1,4 @@
-// The ticked rows. They stay ticked from page to page, until the listing is another.
+// The ticked ids. They stay ticked from page to page, until the listing is another.
 
 import { $, element } from "./dom.js";
 import { cancelIds } from "./many.js";

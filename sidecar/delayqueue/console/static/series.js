@@ -4,10 +4,12 @@ import { relative } from "./clock.js";
 import { dateAndClock } from "./times.js";
 import { counted } from "./words.js";
 
+const zoneOf = (repeat) => repeat.timeZone ?? repeat.cron?.match(/TZ=(\S+)/i)?.[1] ?? "UTC";
+
 /** The facts that an item's dialog adds for a series. A listing has no `nextRuns`. */
 export function seriesFacts({ repeat, dueAt, nextRuns }) {
   if (!repeat) return {};
-  const zone = repeat.timeZone ?? repeat.cron?.match(/TZ=(\S+)/i)?.[1] ?? "UTC";
+  const zone = zoneOf(repeat);
   const rule = [
     repeat.cron ?? `every ${repeat.every}`,
     repeat.dialect && `read as in ${repeat.dialect === "quartz" ? "Quartz" : "Spring"}`,
@@ -21,6 +23,12 @@ export function seriesFacts({ repeat, dueAt, nextRuns }) {
     "This run": inZone(dueAt, zone),
     "Next runs": nextRuns && (nextRuns.map(asWritten).join("\n") || "None: this run is the last."),
   };
+}
+
+/** What becomes of a series when its pending run is moved, `where` being such as "to now". */
+export function effectOfMove({ repeat, dueAt, nextRuns: [next] = [] }, where) {
+  const moved = `This moves the run of ${inZone(dueAt, zoneOf(repeat))} ${where}. It is sent once, with the new time as its due time.`;
+  return `${moved} ${next ? `Later runs that are due by then are skipped. The next is due ${asWritten(next)}.` : "It is the last run."}`;
 }
 
 /** The queue has worked out the offset, from zone data that may be newer than the browser's. */

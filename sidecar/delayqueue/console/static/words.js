@@ -8,6 +8,7 @@ export const OUTCOMES = {
   cancelled: "Cancelled. What was pending never reached the sink, and never will. Any past runs may have.",
   stopped: "Stopped. It may have been sent already; no further send starts.",
 };
+export const ALL_UNDER_ID = "Any earlier run or scheduling that is still being tried under the same id is stopped too.";
 
 const [WHOLE, TENTHS] = [0, 1].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
 export const number = (value) => (value < 10 ? TENTHS : WHOLE).format(value);
