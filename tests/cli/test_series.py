@@ -7,7 +7,7 @@ import pytest
 from delayqueue.cli import plugin
 from delayqueue.client.queue import Queue
 from delayqueue_client.calls import Response
-from tests.cli.conftest import invoke
+from tests.cli.conftest import PAST, invoke
 from tests.support import stores
 
 START = "--at", "2030-01-31T09:00:00+08:00"
@@ -24,7 +24,7 @@ def test_get_shows_a_series_in_its_own_zone(dq):
     assert "due 2030-01-31T09:00:00+08:00" in said
     assert all(f"2030-{day}T09:00:00+08:00" in shown for day in ("01-31", "02-28", "03-31"))
     assert "04-30" not in shown
-    assert "every P1M, in Asia/Shanghai, until 2031-01-01T00:00:00.000Z, at most 3 runs" in shown
+    assert "every P1M, in Asia/Shanghai, until 2031-01-01T08:00:00+08:00, at most 3 runs" in shown
     item = dq.json("get", "orders", "a")
     assert (item["tags"], item["repeat"]["catchUp"]) == (["u:42"], "latest")
 
@@ -106,3 +106,70 @@ def test_the_plugin_previews_with_no_cluster():
     arguments = "-n", "shop", "preview", "--cron", "0 0 L * *", "--after", "2030-02-01T00:00:00Z"
 
     assert invoke(plugin.app, arguments).stdout.startswith("2030-02-28T00:00:00Z")
+
+
+def test_a_cancel_does_not_deny_the_past_runs_of_a_series(dq):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+
+    said = dq("cancel", "orders", "a").stdout
+
+    assert "what was pending never reached the sink, but any past runs may have" in said
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (("--every", "P1M"), "every P1M, in UTC"),
+        (("--cron", "TZ=Asia/Tokyo 0 9 * * *"), "* * *, in Asia/Tokyo"),
+    ],
+)
+def test_the_zone_of_a_series_is_named_though_no_option_gives_it(dq, rule, words):
+    said = dq("schedule", "orders", "--id", "a", *START, *rule, "--body", "x").stdout
+
+    assert words in said
+    assert words in dq("get", "orders", "a").stdout
+
+
+def test_a_list_marks_a_series(dq):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    dq("schedule", "orders", "--id", "b", *SOON)
+
+    _, *rows = dq("list", "orders").stdout.splitlines()
+
+    assert dict(row.split()[:2] for row in rows) == {"a": "scheduled,repeats", "b": "scheduled"}
+
+
+@pytest.mark.parametrize(
+    ("month", "following"),
+    [("04", "The following run is due 2030-04-30T09:00:00+08:00"), ("06", "No run follows it.")],
+)
+def test_a_reschedule_tells_what_becomes_of_the_series(dq, month, following):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY, "--until", "2030-05-01T00:00:00Z")
+
+    said = dq("reschedule", "orders", "a", "--at", f"2030-{month}-15T00:00:00Z").stdout
+
+    assert "Any runs that it passes are skipped." in said
+    assert following in said
+
+
+def test_a_reschedule_succeeds_though_the_following_run_cannot_be_looked_up(dq, fail):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    fail(2)
+
+    assert "could not be looked up" in dq("reschedule", "orders", "a", "--delay", "1h").stdout
+
+
+def test_a_run_that_is_sent_at_once_is_followed_by_the_next(dq, server, monkeypatch):
+    dq("schedule", "orders", "--id", "a", *START, *MONTHLY)
+    exchange = Queue._exchange
+
+    def settling(*arguments):
+        answer = exchange(*arguments)
+        server.put("orders", dead="HTTP 410")
+        return answer
+
+    monkeypatch.setattr(Queue, "_exchange", settling)
+
+    said = dq("reschedule", "orders", "a", "--at", PAST).stdout
+
+    assert "The following run is due 2030-02-28T09:00:00+08:00" in said

@@ -64,8 +64,8 @@ class Console:
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             self.faults.append(message.text)
 
-    async def open(self, queue="orders"):
-        await self.page.goto(f"{self.run.root}/?queue={queue}#token={TOKEN}")
+    async def open(self, queue="orders", *, view=""):
+        await self.page.goto(f"{self.run.root}/?queue={queue}#token={TOKEN}&{view}".rstrip("&"))
         await self.shows("#freshness", "Live")
 
     async def schedule(self, *items, queue="orders"):
@@ -86,6 +86,10 @@ class Console:
     async def find(self, item_id):
         await self.page.fill("#find-id", item_id)
         await self.page.press("#find-id", "Enter")
+
+    async def find_tag(self, tag):
+        await self.page.fill("#find-tag", tag)
+        await self.page.press("#find-tag", "Enter")
 
     async def click(self, name, within="body"):
         await self.page.locator(within).get_by_role("button", name=name, exact=True).click()
