@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from delayqueue.item import Choice, Selection
 from delayqueue.store import Wanted, record
 from delayqueue.store.packing import packer, pages
+from delayqueue.store.scripts import lua
 from tests.support import stores
 from tests.support.processes import eventually
 from tests.support.stores import at, command, count, draft, list_all, new_store, totals
@@ -287,6 +288,24 @@ async def test_it_packs_by_itself_soon_after_a_write(own_store, monkeypatch):
 
     async def is_packed():
         return not await loose(own_store)
+
+    await eventually(is_packed)
+
+
+async def test_it_packs_after_a_write_that_outlasts_a_pass(own_store, monkeypatch):
+    monkeypatch.setattr(packer, "LOOK_AFTER", 0.01)
+    run = own_store.link.run
+
+    async def slow_to_put(script, *rest):
+        if script is lua("put"):
+            await eventually(own_store._upkeep.packer._task.done)
+        return await run(script, *rest)
+
+    async def is_packed():
+        return not await loose(own_store)
+
+    monkeypatch.setattr(own_store.link, "run", slow_to_put)
+    await fill(own_store, orders(300))
 
     await eventually(is_packed)
 

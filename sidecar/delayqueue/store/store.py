@@ -139,6 +139,7 @@ class Store:
 
     async def put(self, drafts: Sequence[Draft]) -> Sequence[Stored]:
         stored = await self._adder.put(await self._admitting(drafts), drafts)
+        self._upkeep.packer.nudge()
         for result in stored:
             if isinstance(result, StoreError):
                 raise result
@@ -146,12 +147,16 @@ class Store:
 
     async def put_each(self, drafts: Sequence[Draft]) -> Sequence[Stored | StoreError]:
         """Like `put`, but a fault that concerns only some of the drafts fails only those."""
-        return await self._adder.put(await self._admitting(drafts), drafts)
+        stored = await self._adder.put(await self._admitting(drafts), drafts)
+        self._upkeep.packer.nudge()
+        return stored
 
     async def replace(self, draft: Draft) -> Stored:
         shard = (await self._admitting([draft])).home(draft.item.id)
         put = declaring.declare if draft.item.extras.repeat else pending.replace
-        return await put(shard, draft)
+        stored = await put(shard, draft)
+        self._upkeep.packer.nudge()
+        return stored
 
     async def follow_schedules(
         self, drafts: Sequence[Draft], *, created: int, generation: int, spared: Sequence[str] = ()
@@ -164,14 +169,16 @@ class Store:
     async def reschedule(
         self, item_id: str, when: When, *, request: bytes = b""
     ) -> Entry | pending.Unmoved:
+        moved = await pending.reschedule(await self._home(item_id), item_id, when, request=request)
         self._upkeep.packer.nudge()
-        return await pending.reschedule(await self._home(item_id), item_id, when, request=request)
+        return moved
 
     async def cancel(
         self, item_id: str, *, request: bytes = b"", by: str = ""
     ) -> cancelling.Cancel:
+        done = await cancelling.cancel(await self._home(item_id), item_id, request=request, by=by)
         self._upkeep.packer.nudge()
-        return await cancelling.cancel(await self._home(item_id), item_id, request=request, by=by)
+        return done
 
     async def cancel_many(
         self, chosen: Selection, *, request: bytes = b"", by: str = ""
@@ -251,9 +258,10 @@ class Store:
         return page
 
     async def restore(self, items: Sequence[Saved], part: restore.Part) -> list[restore.Restored]:
-        return await restore.restore(
-            await self._admitting([each.draft for each in items]), items, part
-        )
+        layout = await self._admitting([each.draft for each in items])
+        restored = await restore.restore(layout, items, part)
+        self._upkeep.packer.nudge()
+        return restored
 
     async def received(self, run: str, *, forget: bool = False, request: bytes = b"") -> int:
         """How many items of an import the store has had."""
@@ -275,8 +283,8 @@ class Store:
         await leases.renew(await self._shard(lease.shard), lease)
 
     async def acknowledge(self, rows: Sequence[leases.Delivered]) -> None:
-        self._upkeep.packer.nudge()
         await leases.acknowledge(await self._shard(rows[0][0].shard), rows)
+        self._upkeep.packer.nudge()
 
     async def release(self, rows: Sequence[leases.Release]) -> None:
         await leases.release(await self._shard(rows[0].lease.shard), rows)
@@ -362,7 +370,6 @@ class Store:
             record.is_marked(draft.item.extras) for draft in drafts
         ):
             raise Upgrading
-        self._upkeep.packer.nudge()
         if self._upkeep.evicts:
             raise self._upkeep.evicts.with_traceback(None)
         return layout

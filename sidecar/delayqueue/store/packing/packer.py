@@ -54,15 +54,18 @@ class Packer:
         self._task: asyncio.Task[None] | None = None
         self._is_nudged = False
         self._is_urgent = False
+        self._is_closed = False  # a write may still finish after that
         self._passed_over = defaultdict[int, int](int)  # by shard: items that cannot be packed
         self._lock = asyncio.Lock()
 
     def nudge(self) -> None:
+        """Call it once a write is done. Any earlier, the packer may look too soon, and rest."""
         self._is_nudged, Packer._busy_until = True, time.monotonic() + BUSY_FOR
-        if not self._task or self._task.done():
+        if (not self._task or self._task.done()) and not self._is_closed:
             self._task = asyncio.create_task(self._work())
 
     async def close(self) -> None:
+        self._is_closed = True
         if self._task and self._task.cancel():
             await asyncio.wait([self._task])
 
