@@ -14,7 +14,7 @@ State = Literal["scheduled", "due", "inFlight", "dead"]
 class CancelOutcome(Enum):
     """Only CANCELLED is true, so `if queue.cancel(id)` means that the item never arrives."""
 
-    CANCELLED = "cancelled"  # it never reached the sink, and never will
+    CANCELLED = "cancelled"  # what was pending never reached the sink, and never will
     STOPPED = "stopped"  # it may have been sent, and no further send starts
     NOT_FOUND = "notFound"  # it has ended, or never existed
     DECLARED = "declared"  # it is one of spec.schedules, and stays

@@ -30,7 +30,7 @@ def show(entry: Entry) -> ShownItem:
         shown.retry_at = times.show(entry.retry_at)
     if entry.state == "dead":
         shown.delivery = item.delivery
-    elif item.alias or item.extras.lone_run:  # a redriven run never takes its id back
+    elif item.alias:
         shown.earlier = True
     if entry.lacks_body:
         return shown

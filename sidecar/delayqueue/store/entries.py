@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from delayqueue.item import Draft, Entry, Item
 from delayqueue.store import record
+from delayqueue.store.keys import id_of, is_full_name
 from delayqueue.store.scripts import PARKED, RETRY_LANE
 
 
@@ -21,6 +22,14 @@ def read_entry(item_id: str, entry: Sequence[Any], now: int) -> Entry:
     if place == PARKED:
         return Entry(item, "scheduled")
     return waiting(item, place % RETRY_LANE, now)
+
+
+def read_named(name: bytes, entry: Sequence[Any], now: int) -> Entry:
+    """The same for an entry that may be under an alias."""
+    found = read_entry(id_of(name), entry, now)
+    if found.state != "dead" and not name.isascii() and is_full_name(name):
+        found.item.alias = name
+    return found
 
 
 def entry_of(draft: Draft, now: int, *, due: int | None = None) -> Entry:

@@ -18,8 +18,8 @@ from delayqueue.redis_client.errors import StoreError, explain
 from delayqueue.redis_client.node import Node
 from delayqueue.redis_client.routing import Link
 from delayqueue.store import tags
-from delayqueue.store.entries import read_entry, waiting
-from delayqueue.store.keys import id_of, is_full_name
+from delayqueue.store.entries import read_named, waiting
+from delayqueue.store.keys import id_of
 from delayqueue.store.packing.reading import rows_of
 from delayqueue.store.record import salvage
 from delayqueue.store.scripts import MAX_ITEMS
@@ -101,9 +101,7 @@ async def _step(shard: Shard, at: Place) -> tuple[list[Entry], Place, int]:
         place = _after_scan(at, scan, redrives)
     entries = []
     for name, (packed, where) in rows:
-        entry = read_entry(id_of(name), (packed, b"dead" if at.part == "letters" else where), now)
-        if at.part != "letters" and not name.isascii() and is_full_name(name):
-            entry.item.alias = name
+        entry = read_named(name, (packed, b"dead" if at.part == "letters" else where), now)
         if at.part == "earlier" or not entry.item.alias:  # or it would come twice
             entries.append(entry)
     return entries, place, now

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from delayqueue.item import Entry, Listed
-from delayqueue.store.entries import read_entry
-from delayqueue.store.keys import id_of
+from delayqueue.store.entries import read_named
 from delayqueue.store.packing.pages import Row, key_of
 from delayqueue.store.packing.reading import place_of, rows_of
 from delayqueue.store.scripts import MAX_BYTES, MAX_ITEMS, RETRY_LANE
@@ -102,7 +101,7 @@ async def _step(shards: Sequence[Shard], after: Cursor, limit: int, only: Filter
 
     place = after.state.encode() if after.state in ("dead", "inFlight") else None
     entries = [
-        read_entry(id_of(member), (entry[0], place or entry[1]), now)
+        read_named(member, (entry[0], place or entry[1]), now)
         for _, member, entry, now in kept
         if entry
     ]

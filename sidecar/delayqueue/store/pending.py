@@ -7,7 +7,7 @@ from typing import Literal
 
 from delayqueue.item import Draft, Entry, When
 from delayqueue.store import record
-from delayqueue.store.entries import entry_of, note_delay, read_entry
+from delayqueue.store.entries import entry_of, note_delay, read_entry, read_named
 from delayqueue.store.errors import QueueFull
 from delayqueue.store.repeats import is_same_time
 from delayqueue.store.results import Stored
@@ -47,8 +47,5 @@ async def reschedule(shard: Shard, item_id: str, when: When, *, request: bytes) 
 
 
 async def get(shard: Shard, item_id: str) -> Entry | None:
-    if not (found := await shard.run("get", item_id)):
-        return None
-    entry = read_entry(item_id, found[1], found[0])
-    entry.item.alias = b"".join(found[2:])
-    return entry
+    found = await shard.run("get", item_id)
+    return read_named(*found) if found else None

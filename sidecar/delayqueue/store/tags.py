@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from delayqueue.item import Entry
-from delayqueue.store.entries import read_entry
-from delayqueue.store.keys import id_of, is_full_name
+from delayqueue.store.entries import read_named
 from delayqueue.store.listing import MAX_PAGE_BYTES
 from delayqueue.store.scripts import MAX_BYTES, MAX_ITEMS
 from delayqueue.store.shard import Shard
@@ -30,10 +29,7 @@ async def page(shards: Sequence[Shard], tag: str, *, after: bytes, limit: int) -
     # Past the last row of a shard that has more, another shard's rows may be out of order.
     horizon = min((own[-1][0] for _, _, own, has_more in parts if has_more), default=None)
     kept = [row for row in rows[:limit] if horizon is None or row[0] <= horizon]
-    entries = [read_entry(id_of(name), found, now) for name, found, now in kept]
-    for (name, *_), entry in zip(kept, entries, strict=True):
-        if entry.state != "dead" and is_full_name(name):
-            entry.item.alias = name
+    entries = [read_named(*row) for row in kept]
     is_last = horizon is None and len(kept) == len(rows)
     total, at = sum(part[1] for part in parts), min(part[0] for part in parts)
     return Page(entries, None if is_last else kept[-1][0], total, at)

@@ -1,6 +1,6 @@
 -- Finds an id's pending item or, with none, its newest earlier scheduling or dead letter.
 -- ARGV: id
--- Returns: {now, entry or {record, 'dead'}, then the alias of an earlier scheduling}, or false
+-- Returns: {its name, entry or {record, 'dead'}, now}, or false
 -- uses: clock, entry, names, packed
 
 local id = ARGV[1]
@@ -8,10 +8,8 @@ local reached, wanted = find_packed({id}, 1, 1)
 if not reached then return wanted end
 
 local record = record_of(id)
-if record then return {now, entry(id, record)} end
-
-local alias = earlier_of(id)[1]
-if alias then return {now, entry(alias, record_of(alias)), alias} end
+local name = record and id or earlier_of(id)[1]
+if name then return {name, entry(name, record or record_of(name)), now} end
 
 local letter = newest_letter(id)
-return letter and {now, {redis.call('HGET', KEYS.letters, letter), 'dead'}} or false
+return letter and {letter, {redis.call('HGET', KEYS.letters, letter), 'dead'}, now} or false

@@ -2,7 +2,7 @@ package io.delayqueue;
 
 /** What a cancel achieved. Only {@link #CANCELLED} means that the item never arrives. */
 public enum CancelOutcome {
-    /** It never reached the sink, and never will. */
+    /** What was pending never reached the sink, and never will. */
     CANCELLED,
     /** It may have been sent, and no further send starts. */
     STOPPED,
