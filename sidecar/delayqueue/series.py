@@ -106,6 +106,12 @@ def is_same(draft: Draft, pending: Item) -> bool:
     return has_same_times(draft, pending) and _content(draft.item) == _content(pending)
 
 
+def request_for(run: Item) -> Draft:
+    """A request that would begin the run's series."""
+    at = When(_repeat_of(run).start, relative=False)
+    return Draft(run, at if run.extras.delay is None else NO_START)
+
+
 def digest(draft: Draft, salt: str) -> bytes:
     """Equal for requests that declare the same series. `salt` names the store.
 
@@ -118,15 +124,12 @@ def digest(draft: Draft, salt: str) -> bytes:
     return blake2b(msgspec.msgpack.encode(whole), digest_size=8).digest()
 
 
-def digest_as_begun(run: Item, salt: str) -> bytes:
-    """The digest of a request that would begin the run's series."""
-    at = When(_repeat_of(run).start, relative=False)
-    return digest(Draft(run, at if run.extras.delay is None else NO_START), salt)
-
-
 def _has_rule_of(draft: Draft, old: Repeat) -> bool:
     new = draft.item.extras.repeat
-    return new is not None and not fault_in(old) and rule_for(old) == rule_for(new)
+    try:
+        return new is not None and rule_for(old) == rule_for(new)
+    except RuleError:  # a stored rule that this version cannot read
+        return False
 
 
 def _content(item: Item) -> tuple[object, ...]:

@@ -139,13 +139,15 @@ async def test_one_with_no_fixed_start_gets_its_day_and_count_back(open_api, sta
 
 @pytest.mark.parametrize(("catch_up", "status"), [("all", 409), ("latest", 200)])
 @pytest.mark.parametrize("is_settled", [False, True])
+@pytest.mark.parametrize("has_run", [False, True])
 async def test_runs_that_a_new_series_has_overtaken_are_told_of(
-    open_api, catch_up, status, is_settled
+    open_api, catch_up, status, is_settled, has_run
 ):
     old, new = await open_api(), await open_api()
     entry = series(MONTHLY | {"catchUp": catch_up}, at=START)
     await old("PUT", "/items/a", entry)
-    await run_once(old)
+    if has_run:
+        await run_once(old)
     await follow(new, 1, entry)
     await new("PATCH", "/items/a", {"at": START})
     lease = await stores.claim(new.store, "a")
@@ -155,6 +157,58 @@ async def test_runs_that_a_new_series_has_overtaken_are_told_of(
 
     assert await load(new, await exported(old)) == [status]
     assert await look(new) == before
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"at": "2020-02-29T01:00:00Z"},
+        {"at": None},
+        {"repeat": MONTHLY | {"every": "1mo", "count": 4}},
+    ],
+)
+async def test_it_is_the_same_series_in_any_form_that_a_put_takes_for_the_same(open_api, form):
+    old, new = await open_api(), await open_api()
+    await old("PUT", "/items/a", plan(4))
+    await run_once(old)
+    await follow(new, 1, plan(4) | form)
+
+    assert await load(new, await exported(old)) == [201]
+    assert await run_to_the_end(new) == MONTHS[1:4]
+
+
+@pytest.mark.parametrize("is_in_flight", [False, True])
+async def test_an_export_that_is_further_on_moves_the_series_on(open_api, is_in_flight):
+    old, new = await open_api(), await open_api()
+    for api, runs in (old, 3), (new, 1):
+        await api("PUT", "/items/a", plan(5))
+        for _ in range(runs):
+            await run_once(api)
+    lease = is_in_flight and await stores.claim(new.store, "a")
+
+    assert await load(new, await exported(old)) == [201]
+
+    if lease:
+        await stores.acknowledge(new.store, lease)
+    assert await run_to_the_end(new) == MONTHS[3:]
+
+
+async def test_a_first_run_that_may_have_been_sent_keeps_its_delivery(open_api):
+    old, new = await open_api(), await open_api()
+    for api in old, new:
+        await api("PUT", "/items/a", plan(2))
+    [sent] = (await stores.claim(old.store, "a")).items
+
+    assert await load(new, await exported(old)) == [201]
+    assert [each.delivery for each in await run_once(new)] == [sent.delivery]
+
+
+async def test_an_older_backup_undoes_no_edit_of_the_start(api):
+    await api("PUT", "/items/a", series(at="2035-01-01T00:00:00Z"))
+    lines = await exported(api)
+    await api("PUT", "/items/a", series(at="2035-02-01T00:00:00Z"))
+
+    assert await load(api, lines) == [409]
 
 
 async def test_a_series_that_was_cancelled_and_declared_anew_is_not_taken_back(api):

@@ -97,40 +97,20 @@ async def test_an_edit_that_gave_the_time_of_a_moved_run_can_be_sent_again(api, 
     assert await run_to_the_end(api) == MONTHS[1:3]
 
 
-@pytest.mark.parametrize("count", [1, 3])
-@pytest.mark.parametrize(
-    ("settle", "outcome"), [(stores.acknowledge, "delivered"), (stores.bury, "stopped")]
-)
-async def test_an_edit_can_make_a_begun_run_the_last(api, count, settle, outcome):
-    await api("PUT", "/items/a", plan(count))
-    lease = await stores.claim(api.store, "a")
-
-    for _ in range(2):
-        assert (await api("PUT", "/items/a", plan(1, body="new"))).status == 200
-    found = await look(api)
-    assert (found["state"], found["body"]) == ("inFlight", "renew")
-    assert not found.get("nextRuns")
-    await settle(api.store, lease)
-
-    assert await run_to_the_end(api) == []
-    ending = (await api("PUT", "/items/a", plan(1, body="new"))).json
-    assert (ending["outcome"], ending["delivery"]) == (outcome, lease.items[0].delivery)
-
-
-async def test_an_edit_that_ends_it_before_its_begun_run_is_refused(api):
+@pytest.mark.parametrize("count", [1, 2])
+async def test_an_edit_that_leaves_no_further_run_is_refused(api, count):
     await api("PUT", "/items/a", plan(3))
     await run_once(api)
 
-    assert (await api("PUT", "/items/a", plan(1))).problem == (400, "repeat")
+    assert (await api("PUT", "/items/a", plan(count))).problem == (400, "repeat")
     assert await run_to_the_end(api) == MONTHS[1:3]
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT"])
-@pytest.mark.parametrize("ends_by", ["edit", "tag"])
-async def test_one_that_is_declared_anew_waits_for_the_run_before(api, method, ends_by):
+async def test_one_that_is_declared_anew_waits_for_the_run_before(api, method):
     await api("PUT", "/items/a", plan(3))
     lease = await stores.claim(api.store, "a")
-    await api("PUT", "/items/a", plan(1 if ends_by == "edit" else 3, tags=["new"]))
+    await api("PUT", "/items/a", plan(3, tags=["new"]))
     await api("POST", "/cancel", {"tag": "new"})
 
     assert (await api(method, "/items" if method == "POST" else "/items/a", plan(3))).status == 201
@@ -166,3 +146,15 @@ async def test_a_rollback_does_not_revive_a_series_that_has_finished(api):
 
     assert (await api("PUT", "/items/a", plan(2))).problem == (400, "repeat")
     assert (await look(api))["repeat"] == {"every": "1h"}
+
+
+async def test_a_rollback_leaves_a_bookmark_of_the_times_that_it_leaves(api):
+    yearly = series({"every": "P1Y", "count": 3}, at=START)
+    for each in plan(99), yearly, plan(99):
+        await api("PUT", "/items/a", each)
+        await api("PATCH", "/items/a", {"at": START})
+        await run_once(api)
+
+    await api("PUT", "/items/a", series({"every": "P1Y", "count": 3}, at=START))
+
+    assert len((await look(api))["nextRuns"]) == 1

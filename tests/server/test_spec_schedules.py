@@ -7,7 +7,7 @@ from delayqueue.util import times
 from tests.support import stores
 from tests.support.api import item
 from tests.support.processes import eventually
-from tests.support.series import START, follow, look, run_once, series
+from tests.support.series import START, follow, look, plan, run_once, series
 
 
 async def declare(api, generation, **bodies):
@@ -90,3 +90,33 @@ async def test_removing_an_entry_stops_its_last_run_too(api):
 
     assert await api.is_empty()
     assert (await api("GET", "/history/a")).json["outcome"] == "stopped"
+
+
+@pytest.mark.parametrize("repeat", [{}, {"count": 1}])
+async def test_no_request_stops_the_run_that_an_edit_has_left_to_finish(api, repeat):
+    await begin_a_run(api)
+    await follow(api, 2, series({"every": "1h"} | repeat, body="new"))
+    before = await api.totals()
+
+    assert (await api("POST", "/cancel", {"all": True})).json["declared"] == 1
+    assert (await api("PUT", "/items/a", series())).json["code"] == "Declared"
+
+    assert await api.totals() == before
+
+
+@pytest.mark.parametrize(
+    ("settle", "outcome"), [(stores.acknowledge, "delivered"), (stores.bury, "stopped")]
+)
+async def test_the_last_run_that_an_edit_leaves_tells_how_it_ended(api, settle, outcome):
+    await follow(api, 1, plan(3))
+    await api("PATCH", "/items/a", {"at": START})
+    lease = await stores.claim(api.store, "a")
+    await follow(api, 2, plan(1))
+
+    found = await look(api)
+    assert (found["state"], found["earlier"], found.get("nextRuns")) == ("inFlight", True, None)
+    await settle(api.store, lease)
+
+    await follow(api, 3)
+    ending = (await api("PUT", "/items/a", plan(1))).json
+    assert (ending["outcome"], ending["delivery"]) == (outcome, lease.items[0].delivery)

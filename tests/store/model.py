@@ -99,9 +99,8 @@ class Model:
         elif old.run + 1 < new.runs:
             self.earlier.append(old)
             self.pending[new.id] = replace(new.as_run(old.run + 1), is_parked=True)
-        elif old.has_next_run:
-            self.earlier.append(self.pending.pop(old.id))
-            self.bookmarks[old.id] = old.run + 1
+        else:
+            return 409
         return 200
 
     def _has_earlier_run(self, item_id):

@@ -107,11 +107,12 @@ async def _foretell_all(layout: Layout) -> Cancelled:
 
 async def _declared(layout: Layout) -> list[Entry]:
     """The pending series of spec.schedules, which a cancel of all leaves alone."""
-    entries = []
+    ids: list[str] = []
     for shard in layout.hashed:
         _, declared = await shard.run("declared", *policy_of(shard, ""))
-        entries += [await pending.get(shard, item_id.decode()) for item_id in declared[::2]]
-    return [each for each in entries if each and each.state != "dead" and not each.item.alias]
+        ids += map(bytes.decode, declared[::2])
+    entries = await asyncio.gather(*(pending.get(layout.home(each), each) for each in ids))
+    return [each for each in entries if each and each.item.extras.repeat]
 
 
 async def _step(

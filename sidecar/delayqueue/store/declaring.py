@@ -68,8 +68,7 @@ async def begin_each(
 
 
 def _with_nonce(shard: Shard, draft: Draft) -> Draft:
-    draft.item.nonce = series.digest(draft, shard.prefix)
-    return draft
+    return replace(draft, item=replace(draft.item, nonce=series.digest(draft, shard.prefix)))
 
 
 def _begin(draft: Draft, left_off: Bookmark | None, now: int, after: int) -> Draft | Stored:
@@ -87,7 +86,7 @@ def _begin(draft: Draft, left_off: Bookmark | None, now: int, after: int) -> Dra
 
 async def declare(shard: Shard, draft: Draft, from_spec: FromSpec = FromSpec()) -> Stored:  # noqa: B008
     """A PUT of a series. It looks, chooses a step, and looks again if the series has moved on."""
-    item_id = _with_nonce(shard, draft).item.id
+    item_id, draft = draft.item.id, _with_nonce(shard, draft)
     while True:
         now, [found] = await shard.run("look", item_id)
         pending = read_entry(item_id, found, now) if found else None
@@ -127,17 +126,15 @@ async def _choose(
     if series.is_same(draft, old):
         return "keep", old
     if series.has_same_times(draft, old):
-        run = same_run = series.edited(old, draft)
-        if run and has_begun:
-            run = series.next_run(run)
+        run = series.edited(old, draft)
+        run = series.next_run(run) if run and has_begun else run
     else:
         [first] = await begin_each(shard, [draft], after=max(now - 1, old.due if has_begun else 0))
-        run, same_run = first.item if isinstance(first, Draft) else None, None
+        run = first.item if isinstance(first, Draft) else None
     if run:
         return "follow" if has_begun else "edit", run
-    # A request that ends the series before its begun run is refused, but the spec cannot be.
-    if has_begun and (same_run or from_spec.version):
-        return "end" if series.next_run(old) else "keep", old
+    if has_begun and from_spec.version:  # a request can be refused, but the spec must apply
+        return "end", old
     return "none", Stored(conflict="no run")
 
 

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from delayqueue import series
 from delayqueue.item import Draft, Saved, When
 from delayqueue.redis_client.connection import Argument
-from delayqueue.store import record
+from delayqueue.store import progress, record
 from delayqueue.store.declaring import begin_each
 from delayqueue.store.entries import note_delay, read_entry
 from delayqueue.store.errors import QueueFull, Upgrading
@@ -61,14 +60,20 @@ async def _restore(
             if isinstance(first, Draft):
                 each.draft = first
     for piece in bounded(items, lambda each: record.weight(each[1].draft.item)):
-        while piece:
+        rows = [(number, saved, b"") for number, saved in piece]
+        while rows:
             args: list[Argument] = []
-            for number, each in piece:
-                args += _row(number, each, shard.prefix)
+            for row in rows:
+                args += _arguments(*row)
             now, replies = await shard.run("restore", *shard.wake, *options, *args, shard.max_items)
-            for (number, saved), reply in zip(piece, replies, strict=False):
-                results[number] = "added" if reply == b"added" else _result(saved, reply, now)
-            piece = piece[len(replies) :]
+            again = []
+            for (number, saved, _), reply in zip(rows, replies, strict=False):
+                result = "added" if reply == b"added" else _result(saved, reply, now)
+                if isinstance(result, bytes):
+                    again.append((number, saved, result))
+                else:
+                    results[number] = result
+            rows = again + rows[len(replies) :]
     return results
 
 
@@ -77,7 +82,7 @@ def _is_new_series(saved: Saved) -> bool:
     return bool((repeat := saved.draft.item.extras.repeat) and not repeat.run_at)
 
 
-def _row(number: int, saved: Saved, salt: str) -> tuple[Argument, ...]:
+def _arguments(number: int, saved: Saved, to_replace: bytes) -> tuple[Argument, ...]:
     item, when = note_delay(saved.draft), saved.draft.when
     item.due = when.ms if when.ms > 0 else 0
     kind = "dead" if saved.dead else "earlier" if saved.earlier else "item"
@@ -85,13 +90,12 @@ def _row(number: int, saved: Saved, salt: str) -> tuple[Argument, ...]:
         kind, when = "over", When(0, relative=False)
     name = full_name(item.id, item.delivery) if saved.has_delivery or saved.dead else b""
     data, retry_at = record.pack(item), saved.retry_at or 0
-    is_series = item.extras.repeat and name and kind == "item"
-    nonce_here = series.digest_as_begun(item, salt) if is_series else b""
-    origin = name, saved.exported_at or "", nonce_here
-    return number, item.id, when_argument(when), data, retry_at, kind, *origin
+    last = name, saved.exported_at or "", to_replace
+    return number, item.id, when_argument(when), data, retry_at, kind, *last
 
 
-def _result(saved: Saved, reply: Any, now: int) -> Restored:
+def _result(saved: Saved, reply: Any, now: int) -> Restored | bytes:
+    """Bytes name the pending series whose place the line takes, once it is sent again with them."""
     if reply == b"early":
         raise Upgrading
     if reply == b"no room":
@@ -99,6 +103,11 @@ def _result(saved: Saved, reply: Any, now: int) -> Restored:
     if isinstance(reply, bytes):
         word: Restored = reply.decode()  # type: ignore[assignment]
         return word
+    if reply[0] == b"series":
+        _, entry, state, has_ended = reply
+        item = saved.draft.item
+        decision = progress.decide(item, read_entry(item.id, entry, now), has_ended=bool(has_ended))
+        return bytes(state) if decision == "replace" else decision
     entry, was_sent_before = reply
     pending = read_entry(saved.draft.item.id, entry, now)
     # If the run has had this line before, an item in flight is the line's own.

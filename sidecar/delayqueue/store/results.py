@@ -12,7 +12,7 @@ Conflict = Literal[
     "key",  # the Idempotency-Key was first used for another time
     "crowded",  # too many earlier schedulings of the id are still being tried
     "no run",  # the series has no run left before its end
-    "overtaken",  # an imported series was declared anew, and has had later runs
+    "overtaken",  # the series has gone on without runs that an import would restore
     "declared",  # the id is one of spec.schedules
 ]
 

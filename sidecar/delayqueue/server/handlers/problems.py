@@ -36,8 +36,8 @@ _CONFLICTS: dict[Conflict, tuple[Code, str, str]] = {
     "overtaken": (
         Code.ID_TAKEN,
         "id",
-        "is a series that was declared anew and has had later runs, so the runs that it missed "
-        "are not restored; schedule them under other ids",
+        "is a series that has gone on to later runs without all those since the export; they are "
+        "not restored, so schedule them under other ids",
     ),
     "declared": (Code.DECLARED, "id", "is one of spec.schedules; change or remove it there"),
     "crowded": (Code.IN_FLIGHT, "id", "has 100 earlier schedulings that are still being tried"),

@@ -29,6 +29,11 @@ if request == '' or redis.call('HEXISTS', KEYS.answers, request) == 0 then
   if step == 'edit' and not is_parked and due_of(pending) <= now then return {'changed'} end
 end
 
+local function times_of(run)
+  local rule = repeat_of(run)
+  return cmsgpack.pack(rule.start, rule.cron, rule.every, rule.time_zone, rule.dialect)
+end
+
 return once(request, function()
   local replaced = 1
   if step == 'replace' then
@@ -46,7 +51,7 @@ return once(request, function()
     local score = (is_parked or step == 'follow') and PARKED or due_of(record)
     redis.call('ZADD', KEYS.due, digits(score), id)
     local marks = remove_tags(id, pending)
-    if not marks_of(record)['repeat'].done then -- it starts afresh, and the old times may come back
+    if times_of(record) ~= times_of(pending) then -- the old times may come back
       leave_bookmark(id, pending, marks, step == 'follow' and 'stopped' or 'cancelled')
     end
     add_tags(id, record)

@@ -4,10 +4,11 @@
 --   the history in ms, 1 under dedupe or 0, then rows of: number, id, when, record, the time of its
 --   next try or 0, 'item', 'earlier', 'dead' or 'over' (a series with no run left),
 --   its full name or '' if it has no delivery yet,
---   the time of its export or '', and for an exported series the nonce that it would get here or ''
+--   the time of its export or '', and the `state` of a pending series that it is to replace or ''
 -- Returns: {now, results}, for the rows that it reached. A result is 'added', 'there', 'ended',
---   'time', 'overtaken', 'early', 'no room', or {the pending entry that has the id, 1 if
---   this run has had the row before}.
+--   'time', 'early', 'no room', or {the pending entry that has the id, 1 if this run has had the row
+--   before}. Where an exported series meets a pending one, it is {'series', that one's entry, its
+--   `state`, 1 if the exported run is known to have ended}, for progress.py to decide.
 -- uses: clock, record, wake, entry, names, history, retries, letters, room, bookmarks
 
 local last, wanted = find_packed(ARGV, 8, 9, true)
@@ -47,17 +48,6 @@ local function has_left_off(id, record, exported_at)
   return ending and (has_had(id, record) or ended_at(ending) >= exported_at)
 end
 
--- Compares an exported series with the same one here, which may have been declared anew since, as
--- spec.schedules are in a new store. Returns the result, or nothing if the line can take its place.
-local function compare_series(id, pending, record)
-  local here, line = repeat_of(pending), repeat_of(record)
-  local done_here, done = here.done or 0, line.done or 0
-  if done_here > done or done_here == done and here.run_at == line.run_at then return 'there' end
-  if done_here > 0 or maybe_sent(pending) or token_of(id) then
-    return here.run_at > line.run_at and not line.latest_only and 'overtaken' or 'there'
-  end
-end
-
 -- An edited series waits for the run from before its edit, whichever of the two is imported first.
 local function park(id)
   index_added()
@@ -82,17 +72,33 @@ local function add(kind, name, due, next_try, record)
   if has_full_names and is_run(record) then park(id_of(name)) end
 end
 
-local function restore(is_new, id, when, record, retry_at, kind, name, exported_at, nonce_here)
+-- Replaces the pending series only if it is still as the caller saw it.
+local function meet_series(id, pending, record, due, next_try, is_over, to_replace)
+  index_added() -- the pending series may be an earlier row
+  local state = summary_of(pending) .. ((maybe_sent(pending) or token_of(id)) and 'tried' or '')
+  if state ~= to_replace then return {'series', entry(id, pending), state, is_over and 1 or 0} end
+  if writes then
+    unpack_item(id)
+    end_lease(id)
+    redis.call('ZREM', KEYS.held, id)
+    add('item', id, due, next_try, record)
+  end
+  return 'added'
+end
+
+local function restore(is_new, id, when, record, retry_at, kind, name, exported_at, to_replace)
   if kind == 'over' then return 'ended' end
   local due, pending = due_at(when), record_of(id)
+  local next_try = math.max(due, tonumber(retry_at))
   if due_of(record) ~= due then record = with_due(record, due) end
   bytes, exported_at = bytes + #(pending or ''), tonumber(exported_at) or math.huge
-  local is_series, replaces = nonce_here ~= '', false
-  local nonce = is_series and repeat_of(pending) and nonce_of(pending)
-  if nonce == nonce_here or nonce == nonce_of(record) then
-    local result = compare_series(id, pending, record)
-    if result then return result end
-    pending, replaces = nil, true
+  if (pending or has_bookmarks) and kind == 'item' and name ~= '' and repeat_of(record) then
+    local is_over = has_left_off(id, record, exported_at)
+    if repeat_of(pending) then
+      is_over = is_over or has_ended(id, record, kind, name, exported_at)
+      return meet_series(id, pending, record, due, next_try, is_over, to_replace)
+    end
+    if is_over then return 'ended' end
   end
   -- All the runs of a series share a nonce, so that does not tell one that is apart from it.
   local is_lone_run = kind ~= 'item' and is_run(record)
@@ -106,7 +112,6 @@ local function restore(is_new, id, when, record, retry_at, kind, name, exported_
   -- This comes before a conflict, as the pending item may be the next round under the same id.
   local is_same_time = pending and name == '' and due_of(pending) == due
   if not is_same_time and has_ended(id, record, kind, name, exported_at, is_lone_run) then return 'ended' end
-  if is_series and has_left_off(id, record, exported_at) then return 'ended' end
   -- Even for a row that is not new: its first answer may have been lost, and been a conflict.
   if pending and kind == 'item' then
     index_added() -- the pending item may be an earlier row
@@ -115,14 +120,9 @@ local function restore(is_new, id, when, record, retry_at, kind, name, exported_
   if not is_new then return 'there' end
   if kind == 'earlier' and format < 2 then return 'early' end
   if kind == 'earlier' and is_crowded(id) then return 'time' end
-  if not replaces then
-    if room <= 0 then return 'no room' end
-    room = room - 1
-  end
-  if writes then
-    if replaces then unpack_item(id) end
-    add(kind, kind == 'item' and id or name, due, math.max(due, tonumber(retry_at)), record)
-  end
+  if room <= 0 then return 'no room' end
+  room = room - 1
+  if writes then add(kind, kind == 'item' and id or name, due, next_try, record) end
   return 'added'
 end
 

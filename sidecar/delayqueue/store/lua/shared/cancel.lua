@@ -15,8 +15,10 @@ local function record_endings()
   if keep > 0 and #ended_ids > 0 then remember(ended_ids, endings) end
 end
 
-local function is_declared(id)
-  return redis.call('HEXISTS', KEYS.declared, id) == 1
+-- Whether it is one of spec.schedules, or the run that an edit of one has left to finish.
+local function is_declared(name)
+  if not is_alias(name) then return redis.call('HEXISTS', KEYS.declared, name) == 1 end
+  return is_declared(id_of(name)) and repeat_of(record_of(name)) ~= nil
 end
 
 -- Under dedupe, the ending keeps a later POST of this id from storing anything.
@@ -37,8 +39,9 @@ local function cancel_one(name)
 end
 
 -- Removes all that is pending under an id or, with nothing pending, its newest dead letter.
--- Returns 'cancelled' (it never reached the sink), 'stopped' (it may have), 'notFound', 'declared'
--- (it is one of spec.schedules), or 'full' if dedupe has no room to record a cancel that is early.
+-- Returns 'cancelled' (what was pending never reached the sink), 'stopped' (it may have),
+-- 'notFound', 'declared' (it is one of spec.schedules), or 'full' if dedupe has no room to record a
+-- cancel that is early.
 local function cancel_id(id)
   if is_declared(id) then return 'declared' end
   make_loose(id)
