@@ -183,7 +183,7 @@ async def test_the_far_items_of_format_1_are_packed_while_it_serves(
     await store.pack()
     assert await loose(store) == len(drafts), "the pods of format 1 cannot read pages"
     before = await list_all(store)
-    await store._upkeep.packer.close()  # as in a pod that has only started, and had no write
+    await eventually(store._upkeep.packer._task.done)  # so no write's nudge is left to pack them
 
     time_passes()
     await store.inspect()

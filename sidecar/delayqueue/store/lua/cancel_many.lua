@@ -31,7 +31,7 @@ end
 
 -- Those that would be sent next come first. What is declared stays, so it must not fill the step.
 local function first_of_all()
-  local names, last = {}, most + 2 * redis.call('HLEN', KEYS.declared) - 1 -- each may have two runs
+  local names, last = {}, most + #redis.call('HGETALL', KEYS.declared) - 1 -- twice their number, as each may have an alias
   local page = first_page()
   split_batches('-inf', '+inf')
   local up_to = page and digits(due_in(page)) or '+inf'
