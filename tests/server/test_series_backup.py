@@ -1,5 +1,6 @@
 """A series that is exported and imported goes on from where it was."""
 
+import asyncio
 import secrets
 
 import pytest
@@ -21,6 +22,7 @@ from tests.support.series import (
     run_to_the_end,
     series,
 )
+from tests.support.stores import any_redis  # noqa: F401
 
 
 async def exported(api):
@@ -191,6 +193,20 @@ async def test_an_export_that_is_further_on_moves_the_series_on(open_api, is_in_
     if lease:
         await stores.acknowledge(new.store, lease)
     assert await run_to_the_end(new) == MONTHS[3:]
+
+
+async def test_more_series_than_one_call_replaces_are_all_restored(open_api, any_redis):  # noqa: F811
+    old, new = await open_api(), await open_api(any_redis.spec)
+    items = [series(id=f"s{n}") for n in range(900)]
+    for api in old, new:
+        await asyncio.sleep(0.002)  # so that they start at different times
+        await api("POST", "/batch", {"items": items})
+    lines = await exported(old)
+
+    assert await load(new, lines) == [201] * len(items)
+
+    due = [{each["id"]: each["dueAt"] for each in side} for side in (lines, await exported(new))]
+    assert due[0] == due[1]
 
 
 async def test_a_first_run_that_may_have_been_sent_keeps_its_delivery(open_api):

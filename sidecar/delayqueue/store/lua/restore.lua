@@ -11,6 +11,8 @@
 --   `state`, 1 if the exported run is known to have ended}, for progress.py to decide.
 -- uses: clock, record, wake, entry, names, history, retries, letters, room, bookmarks
 
+local MOST_REPLACED = 50 -- series in one call, as each may have to be unpacked
+
 local last, wanted = find_packed(ARGV, 8, 9, true)
 if not last then return wanted end
 
@@ -77,6 +79,7 @@ local function meet_series(id, pending, record, due, next_try, is_over, to_repla
   index_added() -- the pending series may be an earlier row
   local state = summary_of(pending) .. ((maybe_sent(pending) or token_of(id)) and 'tried' or '')
   if state ~= to_replace then return {'series', entry(id, pending), state, is_over and 1 or 0} end
+  bytes = bytes + MAX_BYTES / MOST_REPLACED
   if writes then
     unpack_item(id)
     end_lease(id)
