@@ -216,5 +216,6 @@ async def test_a_second_run_is_told_what_the_first_one_holds(tmp_path):
 
 
 def run_to_its_end(directory: Path, *args):
-    command = [*DELAYQUEUE, "run", *args]
+    """It takes any free port unless `args` name one, since tests run side by side."""
+    command = [*DELAYQUEUE, "run", "--listen", "127.0.0.1:0", *args]
     return subprocess.run(command, cwd=directory, capture_output=True, text=True, timeout=60)
