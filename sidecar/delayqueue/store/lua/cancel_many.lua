@@ -31,7 +31,8 @@ end
 
 -- Those that would be sent next come first. What is declared stays, so it must not fill the step.
 local function first_of_all()
-  local names, last = {}, most + #redis.call('HGETALL', KEYS.declared) - 1 -- twice their number, as each may have an alias
+  local most_declared = #redis.call('HGETALL', KEYS.declared) -- two for each, as it may have an alias
+  local names, last = {}, most + most_declared - 1
   local page = first_page()
   split_batches('-inf', '+inf')
   local up_to = page and digits(due_in(page)) or '+inf'

@@ -1,7 +1,7 @@
 -- An even sample of the pending series, without their bodies.
 -- ARGV: most records
 -- Returns: {how many series there are, {record, ...}}
--- uses: record, ranks, packed
+-- uses: record, ranks, packed, names
 
 local size = redis.call('ZCARD', KEYS.index)
 local first = size > 0 and rank_after(0, '\255') or 0 -- those with the empty tag come last
@@ -17,7 +17,7 @@ if not reached then return wanted end
 local records, bytes = {}, 0
 for i, name in ipairs(names) do
   -- A run that an edit has set aside has no next one.
-  local record = not name:find('\255', 1, true) and record_of(name) or ''
+  local record = not is_alias(name) and record_of(name) or ''
   records[i], bytes = without_body(record), bytes + #record
   if bytes >= MAX_BYTES then break end
 end

@@ -32,7 +32,7 @@ end
 
 -- Whether the record must be parked, as the runs under one id never overlap.
 local function must_wait(id, record)
-  return has_earlier_run(id) and repeat_of(record) ~= nil
+  return repeat_of(record) ~= nil and has_earlier_run(id)
 end
 
 local function is_crowded(id)
