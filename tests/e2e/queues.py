@@ -12,6 +12,7 @@ from delayqueue.spec.roles import Role
 from tests.e2e.cluster import TIMEOUT, until
 
 LOG = {"log": {}}
+STATES = "scheduled", "due", "inFlight", "dead"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -127,6 +128,16 @@ class Queue:
             return status not in (0, 503) and (status, content)
 
         return until(answer)
+
+    def counts(self):
+        """The items in each state. It asks again while the report has none, as under load."""
+
+        def counted():
+            status, report = self.request("GET", "")
+            assert status == 200, report
+            return "scheduled" in report and {state: report[state] for state in STATES}
+
+        return until(counted)
 
     def schedule(self, *ids, delay):
         items = [{"id": id, "delay": delay, "body": f"close {id}"} for id in ids]

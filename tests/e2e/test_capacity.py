@@ -34,7 +34,7 @@ def test_the_default_redis_holds_five_million_orders(namespace):
     with queue.reach() as url:
         asyncio.run(load(f"{url}/v1/queues/deep/batch", queue.token()))
 
-    assert queue.request("GET", "")[1]["scheduled"] == COUNT
+    assert queue.counts()["scheduled"] == COUNT
     for pod in (*queue.pods(), *queue.pods("redis")):
         assert not any(each["restartCount"] for each in pod["status"]["containerStatuses"])
 
@@ -46,7 +46,7 @@ def test_the_default_redis_holds_five_million_orders(namespace):
         status, item = queue.request("GET", f"/items/{order_id(n)}")
         assert status == 200, item
         assert item["body"]["orderId"] == order_id(n)
-    assert queue.request("GET", "")[1]["scheduled"] == COUNT
+    assert queue.counts()["scheduled"] == COUNT
     assert queue.request("PATCH", f"/items/{order_id(7)}", {"delay": "0s"})[0] == 200
     assert until(queue.delivered) == [order_id(7)]
     queue.delete()

@@ -119,11 +119,7 @@ async def test_scaling_and_rolling_under_load_lose_nothing_and_repeat_nothing(or
         stop.set()
     accepted, failures = await producer
 
-    def drained():
-        counts = orders.request("GET", "")[1]
-        return [counts[state] for state in ("scheduled", "due", "inFlight", "dead")] == [0] * 4
-
-    await meanwhile(until, drained)
+    await meanwhile(until, lambda: not any(orders.counts().values()))
     # The broker keeps order, so any repeat would come before this.
     await meanwhile(lambda: orders.schedule("last", delay="0s"))
     await eventually(lambda: "last" in ids(received[-1:]), TIMEOUT)

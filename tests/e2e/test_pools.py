@@ -128,9 +128,13 @@ def check_a_hundred_members(namespace, sink, received):
     needs_secret = {"http": {"url": "http://x", "bearerTokenFrom": {"name": "absent", "key": "k"}}}
     Queue(namespace, "worst", pool="shop", sink=needs_secret).apply().wait_reason("SecretMissing")
     wait_rolled_out(namespace, "shop")
-    _, worst, *rest = plugin(namespace, "status").stdout.splitlines()
-    assert worst.split()[:2] == ["worst", "SecretMissing"]
-    assert [row.split()[1] for row in rest[:101]] == ["Delivering"] * 101
+
+    def is_alone_at_the_top():
+        _, *rows = map(str.split, plugin(namespace, "status").stdout.splitlines()[:103])
+        reasons = [row[1] for row in rows]
+        return rows[0][0] == "worst" and reasons == ["SecretMissing"] + ["Delivering"] * 101
+
+    until(is_alone_at_the_top)  # Each member's status follows the pool's.
 
 
 def test_a_queue_joins_scales_and_leaves_under_load_with_no_failed_request(

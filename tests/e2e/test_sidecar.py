@@ -59,9 +59,9 @@ def test_the_documented_job_finishes_and_its_very_first_calls_succeed(namespace,
 
 def test_a_steady_producer_sees_no_error_while_the_queue_rolls_and_scales(namespace, orders):
     script = "while call('GET', '/items/stop') == 404: schedule(); time.sleep(0.02)"
-    before = orders.request("GET", "")[1]["scheduled"]
+    before = orders.counts()["scheduled"]
     namespace.apply(pod("steady", "orders", script))
-    until(lambda: orders.request("GET", "")[1]["scheduled"] > before)
+    until(lambda: orders.counts()["scheduled"] > before)
 
     first = orders.scale(2).wait_ready().pod_uids()
     assert orders.edit(lease="45s").wait_ready().pod_uids().isdisjoint(first)
@@ -72,7 +72,7 @@ def test_a_steady_producer_sees_no_error_while_the_queue_rolls_and_scales(namesp
 
     got = statuses(namespace, "steady")
     assert set(got) <= {"200", "201"}
-    assert orders.request("GET", "")[1]["scheduled"] == before + len(got) + 1
+    assert orders.counts()["scheduled"] == before + len(got) + 1
     print(f"{len(got)} calls, no error")
 
 

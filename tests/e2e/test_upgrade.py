@@ -102,11 +102,6 @@ def ask(queue, method, path, body=None):
     return answer
 
 
-def counts(queue):
-    report = ask(queue, "GET", "")
-    return {state: report.get(state) for state in ("scheduled", "due", "inFlight", "dead")}
-
-
 def stored(queue):
     """The far items and the dead letter, by id."""
     pages = (ask(queue, "GET", f"/items?state={s}&limit=1000") for s in ("scheduled", "dead"))
@@ -163,7 +158,7 @@ def test_an_upgrade_under_load_fails_no_request_and_loses_and_repeats_nothing(
     neighbour.schedule("kept", delay="30d")
     results = ask(queue, "POST", "/batch", {"items": [*SOON, *FAR, EXPIRED]})["results"]
     assert {result["status"] for result in results} == {201}
-    until(lambda: counts(queue)["dead"] == 1)
+    until(lambda: queue.counts()["dead"] == 1)
     before, redis = stored(queue), redis_process(queue)
     assert len(before) == len(FAR) + 1
 
@@ -184,7 +179,7 @@ def test_an_upgrade_under_load_fails_no_request_and_loses_and_repeats_nothing(
         assert each.condition("StoreLost") == each.condition("StoreChanged") == {}
 
     # What the released version stored is all still there. A newer version may add fields.
-    until(lambda: counts(queue) == {"scheduled": len(FAR), "due": 0, "inFlight": 0, "dead": 1})
+    until(lambda: queue.counts() == {"scheduled": len(FAR), "due": 0, "inFlight": 0, "dead": 1})
     after = stored(queue)
     assert {id: {field: after[id][field] for field in before[id]} for id in before} == before
 
@@ -196,7 +191,7 @@ def test_an_upgrade_under_load_fails_no_request_and_loses_and_repeats_nothing(
     assert "far-0" not in [entry["id"] for entry in received()]
     queue.edit(suspend=False).wait_reason("Delivering")
     assert ask(queue, "POST", "/dead/redrive", {"all": True})["redriven"] == 1
-    until(lambda: counts(queue) == {"scheduled": len(FAR) - 2, "due": 0, "inFlight": 0, "dead": 0})
+    until(lambda: queue.counts() == {"scheduled": len(FAR) - 2, "due": 0, "inFlight": 0, "dead": 0})
 
     scheduled = {id for action, id, _ in requests if action == "schedule"}
     cancelled = {id for action, id, _ in requests if action == "cancel"}

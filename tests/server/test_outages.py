@@ -2,6 +2,7 @@
 
 import pytest
 
+from delayqueue.delivery import health
 from tests.support.api import item
 
 WRITES = [
@@ -61,6 +62,22 @@ async def test_while_redis_is_down_requests_are_503_and_can_be_sent_again(open_a
     redis_server.start().client.config_set("requirepass", "hunter2")
     assert (await api("POST", "/items", item())).status == 200
     assert (await api("POST", "/items", item("b"))).status == 201
+
+
+async def test_the_counts_are_back_with_redis_and_before_its_next_inspection(
+    open_api, redis_server, monkeypatch
+):
+    for pause in "STORE_EVERY", "STORE_RETRY":
+        monkeypatch.setattr(health, pause, 3600)
+    api = await open_api(redis_server.url)
+    await api.put_in("scheduled")
+    redis_server.kill()
+    await api.worker.monitor.inspect_store()
+
+    redis_server.start()
+
+    assert (await api("GET", "/items/a")).status == 200
+    assert (await api("GET")).json["scheduled"] == 1
 
 
 async def test_a_refusal_is_in_doubt_only_if_part_of_the_request_was_stored(open_api, redis_server):

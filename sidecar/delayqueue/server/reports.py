@@ -13,10 +13,13 @@ async def gather_reports(
     queues: Sequence[ServedQueue], *, step_ms: int = 0, steps: int = 0, start: int | None = None
 ) -> list[Report]:
     """A queue whose Redis falls silent while others answer is reported without its counts."""
-    tasks = [
-        asyncio.create_task(each.report(step_ms=step_ms, steps=steps, start=start))
-        for each in queues
-    ]
+
+    async def report(queue: ServedQueue) -> Report:
+        if not queue.current.store_is_up():
+            return queue.report_without_counts()  # a poll comes again, so it need not wait
+        return await queue.report(step_ms=step_ms, steps=steps, start=start)
+
+    tasks = [asyncio.create_task(report(each)) for each in queues]
     waiting = set(tasks)
     try:
         while waiting:

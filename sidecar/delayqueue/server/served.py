@@ -57,8 +57,8 @@ class ServedQueue:
         return worker
 
     async def report(self, *, step_ms: int = 0, steps: int = 0, start: int | None = None) -> Report:
-        """It does not wait for a Redis that is known to be down."""
-        if not (worker := self.current.worker) or not worker.monitor.store_is_up:
+        """It asks even a Redis that was down at the last inspection, as that may be back."""
+        if not (worker := self.current.worker):
             return self.report_without_counts()
         return self._with_edit(await worker.report(step_ms=step_ms, steps=steps, start=start))
 
