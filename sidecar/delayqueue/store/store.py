@@ -138,8 +138,7 @@ class Store:
     # What callers do.
 
     async def put(self, drafts: Sequence[Draft]) -> Sequence[Stored]:
-        stored = await self._adder.put(await self._admitting(drafts), drafts)
-        self._upkeep.packer.nudge()
+        stored = await self.put_each(drafts)
         for result in stored:
             if isinstance(result, StoreError):
                 raise result
