@@ -13,7 +13,7 @@ from yarl import URL
 from delayqueue.spec.children import OPS_PORT
 from delayqueue.spec.pool import MAX_MEMBERS
 from delayqueue.spec.report import Report
-from delayqueue_operator.kube.objects import Key, Object
+from delayqueue_operator.kube.objects import Key, Object, is_ready
 from delayqueue_operator.kube.workqueue import WorkQueue
 
 INTERVAL = 4.0
@@ -29,6 +29,7 @@ class _Pod:
     url: URL
     reports: Reports | None = None
     heard_at: float = 0.0
+    is_ready: bool = False
 
     def has_counts(self, queue: str) -> bool:
         report = (self.reports or {}).get(queue)
@@ -87,14 +88,17 @@ class PodReports:
     async def follow_pool(self, key: Key, pods: list[Object]) -> dict[str, Reports]:
         """The same for pods that serve any number of queues."""
         known = self._pods.get(key, {})
-        following = {}
+        following, new = {}, []
         for pod in pods:
             uid, host = pod["metadata"]["uid"], pod["status"]["podIP"]
             url = URL.build(scheme="http", host=host, port=self._port, path="/status")
-            following[uid] = known[uid] if uid in known and known[uid].url == url else _Pod(url)
+            followed = known[uid] if uid in known and known[uid].url == url else _Pod(url)
+            if uid not in known or (is_ready(pod) and not followed.is_ready):
+                new.append(followed)
+            following[uid], followed.is_ready = followed, is_ready(pod)
         self._pods[key] = following
-        if new := [pod for uid, pod in following.items() if uid not in known]:
-            # Asked at once, or each start of the operator would briefly show NoReport.
+        if new:
+            # Asked at once, or each start of the operator or of a pod could briefly show NoReport.
             await self._ask_all(key, new)
             self._work.wake(key)
         return {uid: pod.reports for uid, pod in following.items() if pod.reports is not None}

@@ -145,7 +145,9 @@ def awaited_redis(observed: Found) -> str | None:
 
 def _awaits_first_volume(observed: Found, pod: Object) -> bool:
     unbound = dig(observed.workloads.claim, "status", "phase") != "Bound"
-    return pod in observed.workloads.redis_pods and unbound and is_new(observed)
+    # The scheduler blames the claim until its next try, even if that is bound by now.
+    is_blamed = "persistentvolumeclaim" in condition(pod, "PodScheduled").get("message", "").lower()
+    return pod in observed.workloads.redis_pods and (unbound or is_blamed) and is_new(observed)
 
 
 def volume_note(observed: Found, owner: Owner) -> str:

@@ -50,6 +50,18 @@ async def test_a_queue_is_woken_only_when_a_report_changes(reports, receiver, wo
     assert (await reports.follow(KEY, [pod("a")]))["a"].due == 9
 
 
+async def test_a_pod_is_asked_at_once_when_it_is_first_seen_and_when_it_turns_ready(receiver):
+    async with pod_session() as session:
+        reports = PodReports(session, on_change=print, port=receiver.port)  # and never polls
+        receiver.answer = lambda _: 503
+        for _ in range(2):
+            assert await reports.follow(KEY, [pod("a", conditions=[])]) == {}
+        receiver.answer = answer(report())
+        for _ in range(2):
+            assert await reports.follow(KEY, [pod("a")]) == {"a": report()}
+    assert len(receiver.requests) == 2
+
+
 async def test_one_pod_is_asked_for_the_forecast_and_a_quiet_queue_is_woken(receiver, woken):
     async with pod_session() as session:
         reports = PodReports(session, on_change=woken.append, port=receiver.port)

@@ -163,6 +163,22 @@ def test_a_first_volume_gets_time_to_be_made():
     assert assess(replace(seen, now=NOW + timedelta(minutes=2))).reason == "Unschedulable"
 
 
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ('persistentvolumeclaim "dqredis-orders" not found', "Progressing"),
+        ("pod has unbound immediate PersistentVolumeClaims", "Progressing"),
+        ("1 Insufficient memory", "Unschedulable"),
+    ],
+)
+def test_the_scheduler_gets_time_to_see_that_a_first_volume_is_bound(message, reason):
+    seen = observed(report("RedisUnavailable"), redis={})
+    refused = {"type": "PodScheduled", "reason": "Unschedulable", "message": message}
+    seen.workloads.claim = redis_claim(queue()) | {"status": {"phase": "Bound"}}
+    seen.workloads.redis_pods = [pod("redis", phase="Pending", conditions=[refused])]
+    assert assess(seen).reason == reason
+
+
 def test_a_redis_with_no_pod_says_where_to_look():
     seen = observed(report("RedisUnavailable"), redis={}, body=READY)
     seen.workloads.redis = {"metadata": {"name": "dqredis-orders", "generation": 1}}
