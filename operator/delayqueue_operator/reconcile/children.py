@@ -150,6 +150,7 @@ class Children:
         if holder is None:
             # Left by `kubectl delete --cascade=orphan`, or restored from a backup.
             if _labelled(owner, live) and annotation(live, drift.BUILD_ANNOTATION):
+                await self._require_present(owner)
                 return live
         elif holder["uid"] == owner.uid:
             return live
@@ -160,6 +161,12 @@ class Children:
             )
             raise Blocked(Reason.PROGRESSING, waiting)
         raise _name_taken(owner, kind, name)
+
+    async def _require_present(self, owner: Owner) -> None:
+        """Reads past the cache: an orphan that a deleted owner took back would go with it."""
+        live = await self._kube.get(owner.kind, owner.namespace, owner.name)
+        if dig(live, "metadata", "uid") != owner.uid or dig(live, "metadata", "deletionTimestamp"):
+            raise ApiError(HTTPStatus.CONFLICT, f"the {owner.noun} has been deleted")
 
     async def _owned_claim(self, owner: Owner) -> Object | None:
         name = owner.child_name("redis")

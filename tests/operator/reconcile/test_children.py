@@ -122,6 +122,22 @@ async def test_a_queue_waits_for_its_namesakes_children_and_adopts_them_once_orp
     assert all(controls(rig.queue(), rig.objects.get(*child)) for child in OF_QUEUE)
 
 
+@pytest.mark.parametrize("is_gone", [False, True])
+async def test_a_queue_that_is_being_deleted_leaves_its_orphans_alone(rig, is_gone):
+    await rig.make_ready(redis=EXTERNAL)
+    await rig.reconcile()
+    rig.objects.edit("delayqueues", "orders", metadata={"deletionTimestamp": "now"})
+    if is_gone:
+        rig.objects.delete("delayqueues", "orders")
+    rig.objects.changes.clear()  # The watch of queues lags behind that of their children.
+
+    rig.objects.edit("deployments", NAME, metadata={"ownerReferences": None})
+
+    assert await rig.reconcile() == []
+    assert await rig.reconcile() == []
+    assert rig.next_run is None
+
+
 @pytest.mark.parametrize(("status", "reason"), [(403, "Refused"), (500, "Progressing")])
 async def test_an_error_on_one_child_is_named_and_holds_up_no_other(rig, status, reason):
     rig.objects.errors["services"] = status
