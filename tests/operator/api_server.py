@@ -32,6 +32,7 @@ class ApiServer:
         self.silenced = 0  # So many of the first watches get nothing more, not even their end.
         self.cut_off = set()  # The clients whose calls hang.
         self.refusals = 0
+        self.late_renewals = 0  # So many releases of the Lease find that a renewal has just landed.
         self.groups = set()  # The API groups that it has besides those of KINDS.
 
     def add_queue(self, name):
@@ -73,6 +74,9 @@ class ApiServer:
         if request.method == "GET":
             return web.json_response(self.lease, status=200) if self.lease else _error(404)
         sent = await request.json()
+        if self.late_renewals and "holderIdentity" not in sent["spec"]:
+            self.late_renewals -= 1
+            self.lease["metadata"]["resourceVersion"] += "+"
         held = self.lease and self.lease["metadata"]["resourceVersion"]
         if sent["metadata"].get("resourceVersion") != held:
             return _error(409)

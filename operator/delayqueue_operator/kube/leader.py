@@ -138,9 +138,15 @@ class LeaderElector:
         self._term_ends = 0
         try:
             async with asyncio.timeout(self._timing.attempt):
-                live = await self._kube.get(LEASE, self._namespace, self._name)
-                if live and live["spec"].pop("holderIdentity", None) == self._identity:
-                    await self._kube.replace(LEASE, live)
-                    log.info("Released the Lease", extra={"action": "release"})
+                try:
+                    await self._clear_holder()
+                except ApiError:  # A renewal that was cut short may have landed meanwhile.
+                    await self._clear_holder()
         except (ApiError, TimeoutError) as error:
             log.warning("The Lease is left to expire: %r", error, extra={"action": "release"})
+
+    async def _clear_holder(self) -> None:
+        live = await self._kube.get(LEASE, self._namespace, self._name)
+        if live and live["spec"].pop("holderIdentity", None) == self._identity:
+            await self._kube.replace(LEASE, live)
+            log.info("Released the Lease", extra={"action": "release"})

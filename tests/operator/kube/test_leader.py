@@ -60,6 +60,13 @@ async def test_a_leader_that_stops_hands_over_without_the_wait(replicas):
         assert replicas.server.lease["spec"]["leaseTransitions"] == 1
 
 
+async def test_the_lease_is_released_even_if_a_last_renewal_lands_meanwhile(replicas):
+    async with replicas.replica("a", PATIENT):
+        await replicas.led_by("a")
+        replicas.server.late_renewals = 1
+    assert "holderIdentity" not in replicas.server.lease["spec"]
+
+
 async def test_a_leader_whose_calls_hang_stops_before_another_starts_and_can_lead_again(replicas):
     async with replicas.replica("a") as a:
         await replicas.led_by("a")
