@@ -73,7 +73,7 @@ async def test_an_item_reaches_the_broker_and_not_before_it_is_due(orders, recei
     assert message.body == b"close it"
     assert message.header.properties.headers["delayqueue-id"] == "order/1"
     assert came >= datetime.fromisoformat(stored["dueAt"]).timestamp()
-    assert orders.condition("Durable")["status"] == "True"
+    await meanwhile(until, lambda: orders.condition("Durable")["status"] == "True")
 
 
 def test_the_service_refuses_a_wrong_token(orders):

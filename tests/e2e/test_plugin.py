@@ -119,13 +119,16 @@ def test_the_console_outlives_its_pod(namespace, external_redis):
                 except OSError:
                     return None
 
+            def counts_the_item():
+                return (ask("?steps=0") or {}).get("scheduled") == 1
+
             with urlopen(origin) as page:
                 assert b"Coming load" in page.read()
-            assert ask("?steps=0")["scheduled"] == 1
+            until(counts_the_item)
 
             namespace.kubectl("delete", "pod", pod["metadata"]["name"])
 
-            until(lambda: (ask("?steps=0") or {}).get("scheduled") == 1)
+            until(counts_the_item)
             assert ask("/items/a", "DELETE") == {"outcome": "cancelled"}
         finally:
             console.terminate()

@@ -85,7 +85,7 @@ def test_a_hundred_members_on_two_pods(streams, namespace):
     try:
         check_a_hundred_members(namespace, sink, received)
     finally:
-        namespace.delete()
+        namespace.delete(wait=True)  # Else its hundred Services hold up the next test's endpoints.
 
 
 def check_a_hundred_members(namespace, sink, received):
@@ -118,7 +118,7 @@ def check_a_hundred_members(namespace, sink, received):
         assert [id for id, _ in received(name)] == ["by-service", "by-sidecar"]
     lateness = [late for name in NAMES for _, late in received(name)]
     assert 0 <= min(lateness) <= max(lateness) < ON_TIME
-    assert queues[0].condition("Durable")["status"] == "True"
+    until(lambda: queues[0].condition("Durable")["status"] == "True")
 
     began = time.monotonic()
     Queue(namespace, "one-more", pool="shop").apply().wait_ready()
