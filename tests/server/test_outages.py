@@ -4,6 +4,7 @@ import pytest
 
 from delayqueue.delivery import health
 from tests.support.api import item
+from tests.support.processes import free_port
 
 WRITES = [
     ("POST", "/items", item("b")),
@@ -78,6 +79,18 @@ async def test_the_counts_are_back_with_redis_and_before_its_next_inspection(
 
     assert (await api("GET", "/items/a")).status == 200
     assert (await api("GET")).json["scheduled"] == 1
+
+
+async def test_a_primary_that_has_become_a_replica_gives_no_counts(open_api, redis_server):
+    api = await open_api(redis_server.url)
+    await api.put_in("scheduled")
+    redis_server.client.replicaof("127.0.0.1", free_port())
+    await api.worker.monitor.inspect_store()
+
+    report = (await api("GET")).json
+
+    assert report["health"]["reason"] == "RedisUnavailable"
+    assert "scheduled" not in report
 
 
 async def test_a_refusal_is_in_doubt_only_if_part_of_the_request_was_stored(open_api, redis_server):

@@ -143,6 +143,10 @@ class Worker:
         report = self.report_without_counts()
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(COUNT_WITHIN):
+                if not self.monitor.store_is_up:
+                    await self.monitor.inspect_store()  # it may be back, and serving items
+                if not self.monitor.store_is_up:
+                    return self.report_without_counts()
                 # Items move from Redisson to the store, so counting in this order misses none.
                 outside = (
                     [await self.source.count(step_ms=step_ms, steps=steps, start=start)]

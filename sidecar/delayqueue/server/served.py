@@ -57,7 +57,6 @@ class ServedQueue:
         return worker
 
     async def report(self, *, step_ms: int = 0, steps: int = 0, start: int | None = None) -> Report:
-        """It asks even a Redis that was down at the last inspection, as that may be back."""
         if not (worker := self.current.worker):
             return self.report_without_counts()
         return self._with_edit(await worker.report(step_ms=step_ms, steps=steps, start=start))
