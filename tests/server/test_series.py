@@ -117,8 +117,10 @@ async def test_the_forecast_counts_every_coming_run(api):
     await api("POST", "/batch", {"items": each})
     assert (await api("GET", "?step=20m&steps=3")).json["forecast"]["counts"] == [1200] * 3
 
-    await api("POST", "/cancel", {"all": True})
-    await api("POST", "/items", series({"every": "1s"}))
+
+@pytest.mark.parametrize("delay", ["0s", "200ms", "900ms", "1m"])
+async def test_the_forecast_of_a_steady_series_is_exact_even_where_it_extrapolates(api, delay):
+    await api("POST", "/items", series({"every": "1s"}, delay=delay))
     assert (await api("GET", "?step=1h&steps=6")).json["forecast"]["counts"][1:] == [3600] * 5
 
 

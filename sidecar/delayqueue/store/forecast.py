@@ -55,15 +55,15 @@ def _add_runs(
         return
     rule, end = series.rule_for(repeat), min(end, repeat.until or end)
     left = repeat.count - repeat.done - 1 if repeat.count else float("inf")
-    first = at = max(item.due, repeat.run_at, start)
+    runs, at = [], max(item.due, repeat.run_at, start)
     for _ in range(int(min(most, left))):
         if (due := rule.next_after(at, repeat.start)) is None or due > end:
             return
         counts[(due - start - 1) // step_ms] += weight
-        at = due
+        runs.append(at := due)
     if left > most:
-        gap = (at - first) / most
-        last = min(end, at + gap * (left - most))
+        gap, so_far = (at - runs[0]) / (most - 1), 0.0
         for n in range((at - start) // step_ms, len(counts)):
-            overlap = min(start + (n + 1) * step_ms, last) - max(start + n * step_ms, at)
-            counts[n] += weight * max(overlap, 0) / gap
+            by_its_end = min((min(start + (n + 1) * step_ms, end) - at) // gap, left - most)
+            counts[n] += weight * (by_its_end - so_far)
+            so_far = by_its_end
