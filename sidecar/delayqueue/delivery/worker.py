@@ -144,9 +144,7 @@ class Worker:
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(COUNT_WITHIN):
                 if not self.monitor.store_is_up:
-                    await self.monitor.inspect_store()  # it may be back, and serving items
-                if not self.monitor.store_is_up:
-                    return self.report_without_counts()
+                    await self.store.inspect()  # raises, unless Redis has come back since
                 # Items move from Redisson to the store, so counting in this order misses none.
                 outside = (
                     [await self.source.count(step_ms=step_ms, steps=steps, start=start)]
