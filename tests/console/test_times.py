@@ -12,7 +12,7 @@ from tests.console.conftest import IN_BROWSER, ZONE
 
 pytestmark = IN_BROWSER
 
-NEXT_YEAR = datetime.now(UTC).year + 1
+NEXT_YEAR = (datetime.now(UTC) + timedelta(days=1)).year + 1  # also in a zone ahead of UTC
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
 

@@ -163,11 +163,11 @@ async def test_a_key_gives_items_with_no_id_the_same_ones_on_each_try(api):
 
 
 async def test_an_export_misses_nothing_when_redis_restarts_between_pages(open_api, redis_server):
+    redis_server.client.config_set("appendfsync", "always")
     api = await open_api(redis_server.url)
     await api.store.put([stores.draft(f"{n}", stores.HOUR) for n in range(1500)])
     page = (await api("GET", "/export")).json
     found = {each["id"] for each in page["items"]}
-    redis_server.client.save()
     redis_server.kill()
     redis_server.start()
 

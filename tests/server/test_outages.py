@@ -35,6 +35,7 @@ async def test_a_redis_that_is_full_or_evicts_refuses_items_and_still_cancels(
 
 
 async def test_while_redis_is_down_requests_are_503_and_can_be_sent_again(open_api, redis_server):
+    redis_server.client.config_set("appendfsync", "always")
     redis_server.client.config_set("requirepass", "hunter2")
     api = await open_api(redis_server.url.replace("//", "//:hunter2@"))
     await api.put_in("scheduled")
@@ -70,6 +71,7 @@ async def test_the_counts_are_back_with_redis_and_before_its_next_inspection(
 ):
     for pause in "STORE_EVERY", "STORE_RETRY":
         monkeypatch.setattr(health, pause, 3600)
+    redis_server.client.config_set("appendfsync", "always")
     api = await open_api(redis_server.url)
     await api.put_in("scheduled")
     redis_server.kill()
