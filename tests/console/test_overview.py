@@ -1,5 +1,7 @@
 """Signing in, health, charts and polling."""
 
+import asyncio
+
 from playwright.async_api import expect
 
 from tests.console.conftest import IN_BROWSER, PAST, TOKEN
@@ -30,6 +32,19 @@ async def test_it_asks_for_the_token_and_keeps_it_in_the_tab_alone(console):
     kept = await page.evaluate("[sessionStorage.token, localStorage.length, document.cookie]")
     assert kept == [TOKEN, 0, ""]
     assert TOKEN not in "".join(console.requests)
+
+
+async def test_nothing_can_be_typed_before_the_script_that_reads_it_has_loaded(console):
+    page, held = console.page, asyncio.Future()
+    await page.route("**/main.js", lambda route: held.set_result(route))
+
+    await page.goto(f"{console.origin}/?queue=orders#token={TOKEN}", wait_until="commit")
+
+    await expect(page.locator("#notices")).to_be_attached()  # the last element
+    await console.shows("#freshness", "Connecting")
+    assert await page.locator("input:visible, button:visible").count() == 0
+    await (await held).continue_()
+    await expect(page.locator("#find-tag")).to_be_visible()
 
 
 async def test_each_queue_says_why_it_is_late(console):

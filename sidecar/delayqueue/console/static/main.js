@@ -123,5 +123,6 @@ $("sign-in").onsubmit = signIn;
 api.events.addEventListener("unauthorized", askForToken);
 api.events.addEventListener("changed", poll);
 document.addEventListener("visibilitychange", poll);
+$("page").hidden = false; // only now, or what was typed while the scripts loaded would be lost
 for (const start of [startComing, startListing, startSelection, startQueues, startFind, startItem, showClock, poll]) start();
 setInterval(showClock, 250);
